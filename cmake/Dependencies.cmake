@@ -1,0 +1,41 @@
+# Everything is header-only or static, so that what we ship needs nothing but glibc.
+set(gpuwhy_setup_hint "Run `make setup` to install it.")
+
+function(gpuwhy_find_static target)
+  add_library(${target} INTERFACE)
+  foreach(name IN LISTS ARGN)
+    find_library(GPUWHY_STATIC_${name} lib${name}.a)
+    if(NOT GPUWHY_STATIC_${name})
+      message(FATAL_ERROR "lib${name}.a is missing. ${gpuwhy_setup_hint}")
+    endif()
+    target_link_libraries(${target} INTERFACE ${GPUWHY_STATIC_${name}})
+  endforeach()
+endfunction()
+
+gpuwhy_find_static(dep_zstd zstd)
+gpuwhy_find_static(dep_zlib z)
+gpuwhy_find_static(dep_libdw dw elf z zstd lzma bz2)
+
+foreach(header CLI/CLI.hpp fmt/format.h rapidjson/reader.h protozero/pbf_reader.hpp utf8cpp/utf8.h)
+  string(MAKE_C_IDENTIFIER ${header} id)
+  find_path(GPUWHY_HEADER_${id} ${header})
+  if(NOT GPUWHY_HEADER_${id})
+    message(FATAL_ERROR "${header} is missing. ${gpuwhy_setup_hint}")
+  endif()
+endforeach()
+
+find_package(Threads REQUIRED)
+
+# scripts/setup links this to a CUDA 13 toolkit, and installs NVML's header beside it.
+set(GPUWHY_CUDA ${PROJECT_SOURCE_DIR}/.deps/cuda CACHE PATH "A CUDA 13 toolkit with CUPTI")
+add_library(dep_cuda_headers INTERFACE)
+foreach(header cuda.h cupti.h nvml.h)
+  string(MAKE_C_IDENTIFIER ${header} id)
+  find_path(GPUWHY_HEADER_${id} ${header} NO_DEFAULT_PATH
+            PATHS ${GPUWHY_CUDA}/include ${GPUWHY_CUDA}/extras/CUPTI/include
+                  ${PROJECT_SOURCE_DIR}/.deps/nvml/nvidia/cu13/include)
+  if(NOT GPUWHY_HEADER_${id})
+    message(FATAL_ERROR "${header} is missing. ${gpuwhy_setup_hint}")
+  endif()
+  target_include_directories(dep_cuda_headers SYSTEM INTERFACE ${GPUWHY_HEADER_${id}})
+endforeach()

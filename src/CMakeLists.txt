@@ -1,0 +1,16 @@
+gpuwhy_folder(base)
+target_compile_definitions(gpuwhy_base PUBLIC FMT_HEADER_ONLY RAPIDJSON_HAS_STDSTRING=1
+                           GPUWHY_VERSION="${PROJECT_VERSION}")
+gpuwhy_folder(format DEPENDS base USES dep_zstd)
+gpuwhy_folder(launch DEPENDS base)
+gpuwhy_folder(nvidia DEPENDS base USES dep_cuda_headers)
+gpuwhy_folder(symbols DEPENDS format USES dep_libdw)
+gpuwhy_folder(profile DEPENDS format launch nvidia symbols USES Threads::Threads)
+gpuwhy_folder(cli DEPENDS profile)
+
+add_executable(gpuwhy main.cpp)
+target_link_libraries(gpuwhy PRIVATE gpuwhy_cli)
+gpuwhy_self_contained(gpuwhy)
+
+add_subdirectory(inject/recorder)
+add_dependencies(gpuwhy gpuwhy_recorder)

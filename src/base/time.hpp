@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+
+namespace gpuwhy {
+
+using Nanos = std::int64_t;
+
+constexpr Nanos kMicrosecond = 1000;
+constexpr Nanos kMillisecond = 1000 * kMicrosecond;
+constexpr Nanos kSecond = 1000 * kMillisecond;
+
+// The clock of every time in a recording. Safe in a signal handler.
+inline Nanos monotonic_now() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * kSecond + now.tv_nsec;
+}
+
+constexpr double to_ms(double nanos) { return nanos / kMillisecond; }
+
+// `part / whole`, and 0 where there is no whole.
+constexpr double share(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+}  // namespace gpuwhy

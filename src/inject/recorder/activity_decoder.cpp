@@ -1,0 +1,169 @@
+#include "activity_decoder.hpp"
+
+namespace gpuwhy::recorder {
+namespace {
+
+// A quicker call that succeeded and does nothing we model counts as part of the host's work.
+constexpr Nanos kNotableCall = 200 * kMicrosecond;
+// Queries this close together are one spinning wait.
+constexpr Nanos kPollGap = 20 * kMicrosecond;
+
+template <class Activity>
+const Activity& as(const CUpti_Activity& record) {
+  return reinterpret_cast<const Activity&>(record);
+}
+
+rec::Field field(std::uint64_t value) { return static_cast<rec::Field>(value); }
+
+rec::Field id_or_zero(std::uint32_t id) { return id == CUPTI_SYNCHRONIZATION_INVALID_VALUE ? 0 : id; }
+
+rec::HostMemory host_memory(std::uint8_t kind) {
+  if (kind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE) return rec::HostMemory::pageable;
+  if (kind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED) return rec::HostMemory::pinned;
+  return rec::HostMemory::unknown;
+}
+
+}  // namespace
+
+template <class Activity>
+void ActivityDecoder::add_operation(const Activity& activity, rec::Operation operation) {
+  if (activity.start == 0 || activity.end < activity.start) {
+    ++untimed_;
+    return;
+  }
+  operation.start = field(activity.start);
+  operation.duration = field(activity.end - activity.start);
+  operation.correlation = activity.correlationId;
+  operation.device = activity.deviceId;
+  operation.stream = activity.streamId;
+  out_.add(operation);
+}
+
+template <class Copy>
+void ActivityDecoder::add_copy(const Copy& copy) {
+  rec::Operation operation{.kind = rec::OperationKind::on_device, .size = field(copy.bytes)};
+  switch (copy.copyKind) {
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA:
+      operation.kind = rec::OperationKind::to_device;
+      operation.host_memory = host_memory(copy.srcKind);
+      break;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH:
+      operation.kind = rec::OperationKind::to_host;
+      operation.host_memory = host_memory(copy.dstKind);
+      break;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_PTOP:
+      operation.kind = rec::OperationKind::between_devices;
+      break;
+    default:
+      break;
+  }
+  add_operation(copy, operation);
+}
+
+void ActivityDecoder::add_call(const CUpti_ActivityAPI& call, const ApiFunction& function) {
+  const auto thread = static_cast<pid_t>(call.threadId);
+  if (!function.traced || thread == own_thread_ || call.start == 0 || call.end < call.start) return;
+  last_call_ = std::max(last_call_, field(call.end));
+  const Nanos duration = field(call.end - call.start);
+  if (function.kind == CallKind::other && call.returnValue == 0 && duration < kNotableCall) return;
+  if (issues_work(function.kind) && std::ranges::find(launchers_, thread) == launchers_.end()) {
+    launchers_.push_back(thread);
+  }
+  const rec::Call record{{},     field(call.start),        call.correlationId, duration,
+                         thread, out_.text(function.name), call.returnValue};
+  if (function.kind != CallKind::query || record.result != kNotReady) {
+    out_.add(record);
+  } else if (poll_ && poll_->thread == thread &&
+             record.start - (poll_->start + poll_->duration) < kPollGap) {
+    poll_->duration = field(call.end) - poll_->start;
+  } else {
+    end_poll();
+    poll_ = record;
+  }
+}
+
+void ActivityDecoder::end_poll() {
+  if (poll_) out_.add(*poll_);
+  poll_.reset();
+}
+
+void ActivityDecoder::add_memory(const CUpti_ActivityMemory4& memory) {
+  if (memory.memoryKind != CUPTI_ACTIVITY_MEMORY_KIND_DEVICE &&
+      memory.memoryKind != CUPTI_ACTIVITY_MEMORY_KIND_ARRAY &&
+      memory.memoryKind != CUPTI_ACTIVITY_MEMORY_KIND_MANAGED) {
+    return;
+  }
+  const bool freed = memory.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
+  out_.add(rec::Memory{{},
+                       field(memory.timestamp),
+                       memory.correlationId,
+                       field(memory.address),
+                       memory.deviceId,
+                       freed ? -field(memory.bytes) : field(memory.bytes)});
+}
+
+void ActivityDecoder::add_overhead(const CUpti_ActivityOverhead3& overhead) {
+  const bool profilers_own = overhead.overheadKind == CUPTI_ACTIVITY_OVERHEAD_CUPTI_RESOURCE ||
+                             overhead.overheadKind == CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION;
+  if (profilers_own && overhead.objectKind == CUPTI_ACTIVITY_OBJECT_THREAD) {
+    out_.add(rec::Pause{{}, field(overhead.start), field(overhead.end - overhead.start),
+                        overhead.objectId.pt.threadId});
+  }
+}
+
+void ActivityDecoder::decode(const CUpti_Activity& record) {
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
+      const auto& kernel = as<CUpti_ActivityKernel10>(record);
+      add_operation(kernel, {.kind = rec::OperationKind::kernel,
+                             .name = out_.text(kernel.name != nullptr ? kernel.name : ""),
+                             .size = rec::Field{kernel.gridX} * kernel.gridY * kernel.gridZ});
+      break;
+    }
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      add_copy(as<CUpti_ActivityMemcpy6>(record));
+      break;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      add_copy(as<CUpti_ActivityMemcpyPtoP4>(record));
+      break;
+    case CUPTI_ACTIVITY_KIND_MEMSET: {
+      const auto& set = as<CUpti_ActivityMemset4>(record);
+      add_operation(set, {.kind = rec::OperationKind::set, .size = field(set.bytes)});
+      break;
+    }
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER: {
+      const auto& call = as<CUpti_ActivityAPI>(record);
+      add_call(call, (record.kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_ : driver_)[call.cbid]);
+      break;
+    }
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
+      const auto& wait = as<CUpti_ActivitySynchronization2>(record);
+      out_.add(rec::CallTarget{
+          {}, wait.correlationId, id_or_zero(wait.streamId), id_or_zero(wait.cudaEventId)});
+      break;
+    }
+    case CUPTI_ACTIVITY_KIND_CUDA_EVENT: {
+      const auto& event = as<CUpti_ActivityCudaEvent2>(record);
+      out_.add(rec::CallTarget{{}, event.correlationId, event.streamId, event.eventId});
+      break;
+    }
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+      add_memory(as<CUpti_ActivityMemory4>(record));
+      break;
+    case CUPTI_ACTIVITY_KIND_OVERHEAD:
+      add_overhead(as<CUpti_ActivityOverhead3>(record));
+      break;
+    default:
+      break;
+  }
+}
+
+void ActivityDecoder::finish() {
+  end_poll();
+  if (untimed_ > 0) out_.add(rec::Loss{{}, monotonic_now(), untimed_});
+}
+
+}  // namespace gpuwhy::recorder

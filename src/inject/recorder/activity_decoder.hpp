@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "api_table.hpp"
+#include "format/writer.hpp"
+#include "base/time.hpp"
+
+namespace gpuwhy::recorder {
+
+// Turns one buffer's CUPTI records into ours. Only fields that have kept their place since CUDA 12.0
+// are read, because the loaded library decides the layout.
+class ActivityDecoder {
+ public:
+  ActivityDecoder(const ApiTable& runtime, const ApiTable& driver, pid_t own_thread,
+                  RecordWriter& out)
+      : runtime_(runtime), driver_(driver), own_thread_(own_thread), out_(out) {}
+
+  void decode(const CUpti_Activity& record);
+  // Writes what was held back, and the count of records that had no time.
+  void finish();
+
+  // Threads that issued GPU work.
+  const std::vector<pid_t>& launchers() const { return launchers_; }
+  Nanos last_call() const { return last_call_; }
+
+ private:
+  template <class Activity>
+  void add_operation(const Activity& activity, rec::Operation operation);
+  template <class Copy>
+  void add_copy(const Copy& copy);
+  void add_call(const CUpti_ActivityAPI& call, const ApiFunction& function);
+  void add_memory(const CUpti_ActivityMemory4& memory);
+  void add_overhead(const CUpti_ActivityOverhead3& overhead);
+  void end_poll();
+
+  const ApiTable& runtime_;
+  const ApiTable& driver_;
+  pid_t own_thread_;
+  RecordWriter& out_;
+  std::optional<rec::Call> poll_;
+  std::vector<pid_t> launchers_;
+  Nanos last_call_ = 0;
+  rec::Field untimed_ = 0;
+};
+
+}  // namespace gpuwhy::recorder

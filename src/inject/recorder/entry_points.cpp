@@ -1,0 +1,19 @@
+// The two functions that the CUDA driver and NVTX look up in an injection library.
+#include "guest.hpp"
+#include "nvtx_ranges.hpp"
+#include "session.hpp"
+
+using namespace gpuwhy::recorder;
+
+extern "C" int InitializeInjection() {
+  shielded([] {
+    if (Session* session = Session::get()) session->start_tracing();
+  });
+  return 1;
+}
+
+extern "C" int InitializeInjectionNvtx2(NvtxExportTables tables) {
+  bool hooked = false;
+  shielded([&] { hooked = Session::get() != nullptr && hook_nvtx(tables); });
+  return hooked ? 1 : 0;
+}

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+
+#include "format/call_kind.hpp"
+#include "native_stacks.hpp"
+#include "python_stacks.hpp"
+#include "thread_probe.hpp"
+
+namespace gpuwhy::recorder {
+
+// Samples the state and the stack of the main thread and of each thread that launches GPU work.
+class Sampler {
+ public:
+  Sampler(Journal& journal, Journal& raw_stacks) : journal_(journal), raw_stacks_(raw_stacks) {}
+
+  void start();
+  void stop() { running_ = false; }
+  void watch(pid_t thread);
+  // Records the calling thread's stack, unless calls of this kind come too often.
+  void capture_call_site(CallKind kind, rec::Field correlation);
+
+ private:
+  struct Slot {
+    std::atomic<pid_t> thread = 0;
+    std::optional<ThreadProbe> probe;
+    std::unique_ptr<RunningThreadTrap> trap;
+  };
+
+  void run();
+  void sample(Slot& slot, Nanos period, const std::vector<PythonStacks::Thread>& python_threads);
+  void sample_native(Slot& slot, rec::ThreadState state, Nanos period);
+  void record_mappings();
+  bool within_budget(CallKind kind);
+
+  Journal& journal_;
+  Journal& raw_stacks_;
+  std::atomic<bool> running_ = false;
+  std::unique_ptr<PythonStacks> python_;
+  bool native_ = false;
+  std::mutex watch_mutex_;
+  std::array<Slot, 16> slots_;
+  std::string mappings_;
+  std::unique_ptr<StackCopy> blocked_copy_;
+  // For each kind of call, the time up to which its budget is spent.
+  std::array<std::atomic<Nanos>, 16> budget_spent_until_{};
+};
+
+}  // namespace gpuwhy::recorder

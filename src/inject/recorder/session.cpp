@@ -1,0 +1,137 @@
+#include "session.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cstdlib>
+
+#include "base/files.hpp"
+#include "format/parts.hpp"
+#include "guest.hpp"
+#include "mappings.hpp"
+
+namespace gpuwhy::recorder {
+namespace {
+
+constexpr std::chrono::milliseconds kFlushPeriod{250};
+// A stuck driver or file system must not keep the program from exiting.
+constexpr std::chrono::seconds kFlushTimeLimit{10};
+
+std::atomic<Session*> current = nullptr;
+std::atomic<bool> starting = false;
+
+}  // namespace
+
+Session* Session::get() {
+  if (Session* session = current.load(std::memory_order_acquire)) return session;
+  static std::atomic<pid_t> started_in = 0;
+  const char* folder = getenv(kPartsVariable);
+  if (folder == nullptr) return nullptr;
+  if (starting.exchange(true)) {
+    // Another thread is starting it, unless this is a forked child that must stay unrecorded.
+    for (int i = 0; i < 1000 && current == nullptr && started_in == getpid(); ++i) usleep(1000);
+    return current;
+  }
+  const bool first_in_family = started_in.exchange(getpid()) == 0;
+  if (first_in_family) install_process_hooks();
+  const rec::Field source = random_source();
+  auto* session = new Session(
+      std::string(folder) + "/" + std::to_string(static_cast<std::uint64_t>(source)), source);
+  start_thread("gpuwhy-writer", [session] { session->flush_until_exit(); });
+  current = session;
+  return session;
+}
+
+Session::Session(const std::string& file_stem, rec::Field source)
+    : journal_(file_stem + kPartExtension, source),
+      raw_stacks_(file_stem + kStacksExtension, source),
+      sampler_(journal_, raw_stacks_),
+      tracer_(journal_, sampler_) {
+  journal_.write([](RecordWriter& out) {
+    out.add(rec::Process{{}, monotonic_now(), getpid(), out.text(program_invocation_short_name)});
+  });
+}
+
+void Session::install_process_hooks() {
+  std::atexit(finish);
+  pthread_atfork(nullptr, nullptr, [] {
+    // The parent's locks may be held for ever here, so its session is abandoned untouched.
+    if (Session* parent = current.exchange(nullptr)) {
+      starting = parent->cuda_started_.load();
+      Tracer::abandon();
+    }
+  });
+}
+
+void Session::start_tracing() {
+  if (cuda_started_.exchange(true)) return;
+  if (tracer_.attach()) sampler_.start();
+  // Registered again after CUPTI's own exit handlers, so that it runs before them.
+  std::atexit(finish);
+  // A process that dies at once must still leave word that it started CUDA.
+  await_flush(false);
+}
+
+void Session::finish() {
+  shielded([] {
+    if (Session* session = current) session->await_flush(true);
+  });
+}
+
+void Session::await_flush(bool exiting) {
+  std::unique_lock lock(mutex_);
+  exiting_ = exiting_ || exiting;
+  const std::uint64_t ticket = ++requested_;
+  changed_.notify_all();
+  changed_.wait_for(lock, kFlushTimeLimit, [&] { return served_ >= ticket || stopped_; });
+}
+
+void Session::flush_until_exit() {
+  std::unique_lock lock(mutex_);
+  while (!stopped_) {
+    changed_.wait_for(lock, kFlushPeriod, [&] { return requested_ > served_; });
+    const std::uint64_t ticket = requested_;
+    const bool exiting = exiting_;
+    lock.unlock();
+    const bool written = flush(exiting);
+    lock.lock();
+    served_ = ticket;
+    stopped_ = exiting || !written;
+    changed_.notify_all();
+  }
+}
+
+bool Session::flush(bool exiting) {
+  if (exiting) sampler_.stop();
+  tracer_.collect(exiting);
+  note_libraries();
+  if (exiting) journal_.write([](RecordWriter& out) { out.add(rec::End{{}, monotonic_now()}); });
+  auto error = journal_.flush();
+  if (!error) error = raw_stacks_.flush();
+  if (!error) return true;
+  // A missing folder means that gpuwhy has finished and this process outlived the command.
+  if (error != std::errc::no_such_file_or_directory) {
+    tell_user("cannot write the recording (" + error.message() +
+              "). The program goes on unrecorded. Free some space, or choose another disk with -o.");
+  }
+  sampler_.stop();
+  tracer_.detach();
+  return false;
+}
+
+void Session::note_libraries() {
+  // Reading the map stalls the program's own mmap calls, so it is read ever more rarely.
+  if (!cuda_started_ || !std::has_single_bit(++flushes_)) return;
+  for (const std::string& path : loaded_files()) {
+    const std::string_view name = base_name(path);
+    const bool telling = starts_with_any(name, {"libtorch_cuda.", "libtensorflow", "libjax",
+                                                "xla_cuda_plugin"}) ||
+                         (contains(path, "/cupy/") && name.starts_with("core."));
+    if (telling && libraries_.emplace(path, true).second) {
+      journal_.write([&](RecordWriter& out) { out.add(rec::Library{{}, out.text(path)}); });
+    }
+  }
+}
+
+}  // namespace gpuwhy::recorder

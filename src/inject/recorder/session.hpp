@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <string>
+
+#include "journal.hpp"
+#include "sampler.hpp"
+#include "tracer.hpp"
+
+namespace gpuwhy::recorder {
+
+// The recording of one process. It is never destroyed, because callbacks may arrive during exit.
+class Session {
+ public:
+  // Starts the session on first use. Null if gpuwhy is not recording, and in a process forked after
+  // CUDA started: CUDA does not work there, and CUPTI can hang.
+  static Session* get();
+
+  void start_tracing();
+  Journal& journal() { return journal_; }
+
+ private:
+  Session(const std::string& file_stem, rec::Field source);
+
+  static void install_process_hooks();
+  static void finish();
+  void flush_until_exit();
+  bool flush(bool exiting);
+  void await_flush(bool exiting);
+  void note_libraries();
+
+  Journal journal_;
+  Journal raw_stacks_;
+  Sampler sampler_;
+  Tracer tracer_;
+  std::atomic<bool> cuda_started_ = false;
+  StringMap<bool> libraries_;
+  std::uint64_t flushes_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::uint64_t requested_ = 0;
+  std::uint64_t served_ = 0;
+  bool exiting_ = false;
+  bool stopped_ = false;
+};
+
+}  // namespace gpuwhy::recorder

@@ -1,0 +1,255 @@
+#include "tracer.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "activity_decoder.hpp"
+#include "driver_facts.hpp"
+#include "guest.hpp"
+
+namespace gpuwhy::recorder {
+namespace {
+
+// CUPTI holds back a buffer until its last kernel has run, so a large one would lose many seconds
+// of a killed program.
+const std::size_t kBufferBytes = getenv("X_BUF") ? atoi(getenv("X_BUF")) : 32 << 10;
+constexpr std::size_t kMaxSpareBuffers = 2048;
+// CUDA 12.8 times each recorded event on the device, at a high cost that cannot be switched off.
+constexpr std::uint32_t kVersionWithCostlyEvents = 26;
+constexpr std::uint32_t kVersionWithThreadBuffers = 21;
+
+constexpr std::array kEssentialKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                        CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
+constexpr std::array kHelpfulKinds = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMORY2,
+                                      CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+                                      CUPTI_ACTIVITY_KIND_OVERHEAD};
+
+std::atomic<Tracer*> active = nullptr;
+
+bool wants_call_site(CallKind kind) {
+  return is_wait(kind) || is_memory_call(kind) || kind == CallKind::copy;
+}
+
+bool destroys_context(std::string_view name) {
+  return equals_any(name, {"cudaDeviceReset", "cuCtxDestroy", "cuDevicePrimaryCtxReset"});
+}
+
+}  // namespace
+
+bool Tracer::attach() {
+  const int driver = driver_version();
+  std::string failure =
+      "no CUPTI library suits this driver. Install NVIDIA's (pip install nvidia-cuda-cupti for CUDA "
+      "13, nvidia-cuda-cupti-cu12 for CUDA 12), or set GPUWHY_CUPTI to the path of a libcupti.so.";
+  for (const std::string& path : cupti_candidates(driver)) {
+    cupti_ = open_cupti(path);
+    if (!cupti_) continue;
+    failure = subscribe();
+    if (failure.empty()) {
+      journal_.write([&](RecordWriter& out) {
+        out.add(rec::Attach{{}, monotonic_now(), cupti_->version(), driver, out.text(path)});
+      });
+      attached_ = true;
+      return true;
+    }
+    // A library that got hold of the driver keeps it, so no other may try.
+    if (subscriber_ != nullptr) break;
+  }
+  journal_.problem(rec::ProblemKind::not_recorded, failure);
+  tell_user("cannot record this program, which goes on unrecorded: " + failure);
+  return false;
+}
+
+std::string Tracer::subscribe() {
+  CUptiResult result = cupti_->cuptiSubscribe(&subscriber_, on_callback, nullptr);
+  if (result == CUPTI_SUCCESS) {
+    runtime_.emplace(*cupti_, CUPTI_CB_DOMAIN_RUNTIME_API);
+    driver_.emplace(*cupti_, CUPTI_CB_DOMAIN_DRIVER_API);
+    active = this;
+    result = enable_activities();
+  }
+  if (result == CUPTI_SUCCESS) return {};
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    return "another profiler or debugger holds CUPTI. Run the program without it.";
+  }
+  return "CUPTI refused with " + cupti_->describe(result) +
+         ". Set GPUWHY_CUPTI to a libcupti.so that matches the driver and the card.";
+}
+
+CUptiResult Tracer::enable_activities() {
+  const Cupti& cupti = *cupti_;
+  const auto switch_on = [&](CUpti_ActivityAttribute attribute) {
+    std::uint8_t on = 1;
+    std::size_t size = sizeof on;
+    cupti.cuptiActivitySetAttribute(attribute, &size, &on);
+  };
+  switch_on(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER);
+  if (cupti.version() >= kVersionWithThreadBuffers) {
+    switch_on(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER);
+  }
+  cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+  CUptiResult result = cupti.cuptiActivityRegisterTimestampCallback(
+      [] { return static_cast<std::uint64_t>(monotonic_now()); });
+  if (result == CUPTI_SUCCESS) {
+    result = cupti.cuptiActivityRegisterCallbacks(provide_buffer, accept_buffer);
+  }
+  for (const auto kind : kEssentialKinds) {
+    if (result == CUPTI_SUCCESS) result = cupti.cuptiActivityEnable(kind);
+  }
+  if (result != CUPTI_SUCCESS) return result;
+  if (!getenv("X_LEAN"))
+  for (const auto kind : kHelpfulKinds) cupti.cuptiActivityEnable(kind);
+  if (cupti.cuptiActivityEnableAllSyncRecords != nullptr) cupti.cuptiActivityEnableAllSyncRecords(0);
+  if (cupti.cuptiActivityEnableCudaEventDeviceTimestamps != nullptr) {
+    cupti.cuptiActivityEnableCudaEventDeviceTimestamps(0);
+  }
+  if (!getenv("X_LEAN"))
+  if (cupti.version() != kVersionWithCostlyEvents) {
+    cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CUDA_EVENT);
+  }
+  choose_calls(*runtime_);
+  choose_calls(*driver_);
+  cupti.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
+                            CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+  return CUPTI_SUCCESS;
+}
+
+void Tracer::choose_calls(const ApiTable& api) {
+  const bool runtime = api.domain() == CUPTI_CB_DOMAIN_RUNTIME_API;
+  const auto trace_one =
+      runtime ? cupti_->cuptiActivityEnableRuntimeApi : cupti_->cuptiActivityEnableDriverApi;
+  if (trace_one == nullptr) {
+    cupti_->cuptiActivityEnable(runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER);
+  }
+  for (CUpti_CallbackId id = 1; id < api.size(); ++id) {
+    if (api[id].traced && trace_one != nullptr) trace_one(id, 1);
+    if (!getenv("X_NOCB"))
+    if (wants_call_site(api[id].kind) || destroys_context(api[id].name)) {
+      cupti_->cuptiEnableCallback(1, subscriber_, api.domain(), id);
+    }
+  }
+}
+
+void Tracer::provide_buffer(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records) {
+  *bytes = nullptr;
+  *size = 0;
+  *max_records = 0;
+  Tracer* tracer = active;
+  if (tracer == nullptr) return;
+  {
+    const std::lock_guard lock(tracer->buffers_mutex_);
+    if (!tracer->spare_.empty()) {
+      *bytes = tracer->spare_.back();
+      tracer->spare_.pop_back();
+    }
+  }
+  if (*bytes == nullptr) *bytes = static_cast<std::uint8_t*>(std::calloc(1, kBufferBytes));
+  if (*bytes != nullptr) *size = kBufferBytes;
+}
+
+void Tracer::accept_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* bytes,
+                           std::size_t /*size*/, std::size_t used) {
+  Tracer* tracer = active;
+  if (tracer == nullptr) return std::free(bytes);
+  shielded([&] {
+    const std::lock_guard lock(tracer->buffers_mutex_);
+    tracer->full_.push_back({bytes, used});
+  });
+}
+
+void Tracer::on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                         const void* data) {
+  Tracer* tracer = active;
+  if (tracer == nullptr || on_own_thread()) return;
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    tracer->context_exists_ = true;
+  } else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    const auto& api = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? tracer->runtime_ : tracer->driver_;
+    shielded([&] { tracer->on_call((*api)[id], *static_cast<const CUpti_CallbackData*>(data)); });
+  }
+}
+
+void Tracer::on_call(const ApiFunction& function, const CUpti_CallbackData& call) {
+  // The runtime's call into the driver arrives too, with the same correlation.
+  thread_local std::uint32_t last_correlation = 0;
+  if (call.callbackSite != CUPTI_API_ENTER ||
+      std::exchange(last_correlation, call.correlationId) == call.correlationId) {
+    return;
+  }
+  if (wants_call_site(function.kind)) {
+    last_callback_.store(monotonic_now(), std::memory_order_relaxed);
+    sampler_.capture_call_site(function.kind, call.correlationId);
+  } else {
+    cupti_->cuptiActivityFlushAll(0);
+  }
+}
+
+void Tracer::collect(bool exiting) {
+  if (!attached_) return;
+  if (exiting || context_exists_) {
+    cupti_->cuptiActivityFlushAll(exiting ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    devices_recorded_ = devices_recorded_ || record_devices(journal_);
+  }
+  std::vector<Buffer> buffers;
+  {
+    const std::lock_guard lock(buffers_mutex_);
+    buffers.swap(full_);
+  }
+  for (const Buffer& buffer : buffers) decode(buffer);
+  std::size_t dropped = 0;
+  if (context_exists_) cupti_->cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
+  if (dropped > 0) {
+    journal_.write([&](RecordWriter& out) {
+      out.add(rec::Loss{{}, monotonic_now(), static_cast<rec::Field>(dropped)});
+    });
+  }
+  if (exiting) notice_takeover();
+}
+
+void Tracer::decode(const Buffer& buffer) {
+  const pid_t own_thread = gettid();
+  std::vector<pid_t> launchers;
+  journal_.write([&](RecordWriter& out) {
+    ActivityDecoder decoder(*runtime_, *driver_, own_thread, out);
+    CUpti_Activity* record = nullptr;
+    while (cupti_->cuptiActivityGetNextRecord(buffer.bytes, buffer.used, &record) == CUPTI_SUCCESS) {
+      decoder.decode(*record);
+    }
+    decoder.finish();
+    launchers = decoder.launchers();
+    last_decoded_call_ = std::max(last_decoded_call_, decoder.last_call());
+  });
+  for (const pid_t thread : launchers) sampler_.watch(thread);
+  std::memset(buffer.bytes, 0, kBufferBytes);
+  const std::lock_guard lock(buffers_mutex_);
+  if (spare_.size() < kMaxSpareBuffers) {
+    spare_.push_back(buffer.bytes);
+  } else {
+    std::free(buffer.bytes);
+  }
+}
+
+void Tracer::notice_takeover() {
+  if (last_callback_ < last_decoded_call_ + 100 * kMillisecond) return;
+  journal_.write([&](RecordWriter& out) {
+    out.add(rec::Problem{{},
+                         last_decoded_call_,
+                         rec::ProblemKind::stopped,
+                         out.text("a profiler inside the program took CUPTI over. Switch that one "
+                                  "off, or give its trace to gpuwhy report.")});
+  });
+}
+
+void Tracer::detach() {
+  if (!attached_.exchange(false)) return;
+  for (const auto kind : kEssentialKinds) cupti_->cuptiActivityDisable(kind);
+  abandon();
+}
+
+void Tracer::abandon() { active = nullptr; }
+
+}  // namespace gpuwhy::recorder

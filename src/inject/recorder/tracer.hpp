@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "api_table.hpp"
+#include "journal.hpp"
+#include "sampler.hpp"
+
+namespace gpuwhy::recorder {
+
+// Drives CUPTI. The program's threads only hand over full buffers; the writer thread decodes them.
+class Tracer {
+ public:
+  Tracer(Journal& journal, Sampler& sampler) : journal_(journal), sampler_(sampler) {}
+
+  // On failure, records why and tells the user.
+  bool attach();
+  // Moves what CUPTI holds into the journal.
+  void collect(bool exiting);
+  void detach();
+  // In a forked child: makes CUPTI's callbacks do nothing.
+  static void abandon();
+
+ private:
+  struct Buffer {
+    std::uint8_t* bytes;
+    std::size_t used;
+  };
+
+  // Empty on success, else the reason.
+  std::string subscribe();
+  CUptiResult enable_activities();
+  void choose_calls(const ApiTable& api);
+  void decode(const Buffer& buffer);
+  void notice_takeover();
+
+  static void provide_buffer(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records);
+  static void accept_buffer(CUcontext, std::uint32_t, std::uint8_t* bytes, std::size_t size,
+                            std::size_t used);
+  static void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+  void on_call(const ApiFunction& function, const CUpti_CallbackData& call);
+
+  Journal& journal_;
+  Sampler& sampler_;
+  std::optional<Cupti> cupti_;
+  std::optional<ApiTable> runtime_;
+  std::optional<ApiTable> driver_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::atomic<bool> attached_ = false;
+  std::atomic<bool> context_exists_ = false;
+  bool devices_recorded_ = false;
+  // Callbacks and buffers report the same calls, unless another profiler has taken the buffers.
+  std::atomic<Nanos> last_callback_ = 0;
+  Nanos last_decoded_call_ = 0;
+
+  std::mutex buffers_mutex_;
+  std::vector<Buffer> full_;
+  std::vector<std::uint8_t*> spare_;
+};
+
+}  // namespace gpuwhy::recorder

@@ -1,0 +1,71 @@
+// Runs the user's program as if we were not there: same terminal, descriptors, signals and status.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/time.hpp"
+#include "launch/signal_witness.hpp"
+
+namespace gpuwhy {
+
+struct ExitStatus {
+  int code = 0;
+  int signal = 0;
+};
+
+// `status` is the shell's: 127 for not found, 126 otherwise.
+class StartError : public UserError {
+ public:
+  StartError(const std::string& message, int exit_status) : UserError(message), status(exit_status) {}
+  int status;
+};
+
+using Environment = std::map<std::string, std::string>;
+
+// Create it before any thread: it blocks signals for the whole process while it lives.
+class Program {
+ public:
+  // `additions` are set on top of our own environment.
+  Program(const std::vector<std::string>& command, const Environment& additions);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  pid_t pid() const { return pid_; }
+
+  // Passes signals on until the program ends. `tick` returns the time until it is next due.
+  ExitStatus wait(const std::function<Nanos()>& tick);
+
+ private:
+  // Blocks the signals that we pass on.
+  class HeldSignals {
+   public:
+    HeldSignals();
+    ~HeldSignals();
+    void restore() const;
+    void discard(int signal) const;
+    sigset_t set{};
+
+   private:
+    sigset_t mask_before_{};
+    struct sigaction child_action_before_ {};
+  };
+
+  void pass_on(int signal);
+
+  HeldSignals held_;
+  SignalWitness witness_;
+  pid_t pid_ = 0;
+};
+
+// Dies of the same signal, or returns the same code.
+int end_like(ExitStatus status);
+
+}  // namespace gpuwhy

@@ -1,0 +1,74 @@
+#include "profile/blind_spots.hpp"
+
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "base/strings.hpp"
+
+namespace gpuwhy {
+namespace {
+
+std::string proc_file(pid_t pid, const char* name) {
+  return "/proc/" + std::to_string(pid) + "/" + name;
+}
+
+// CUDA opens one of these as it starts. Loading libcuda alone, as `import torch` does, is no use.
+bool has_started_cuda(pid_t pid) {
+  std::error_code gone;
+  for (std::filesystem::directory_iterator entry(proc_file(pid, "fd"), gone), end;
+       !gone && entry != end; entry.increment(gone)) {
+    std::error_code closed;
+    const auto device = std::filesystem::read_symlink(*entry, closed).filename();
+    if (device == "nvidia-uvm" || device == "dxg") return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void BlindSpots::look() {
+  for (const pid_t pid : tree_.refresh()) {
+    if (recorded_.contains(pid)) continue;
+    std::string name = read_file(proc_file(pid, "comm")).value_or("\n");
+    if (name.ends_with('\n')) name.pop_back();
+    check_name(name);
+    if (driver_present_ && name != "nvidia-smi") check_gpu_use(pid, name);
+  }
+}
+
+void BlindSpots::check_name(const std::string& name) {
+  if (equals_any(name, {"docker", "podman", "nerdctl", "kubectl", "ssh", "sbatch", "srun", "qsub",
+                        "bsub", "sudo", "systemd-run", "apptainer", "singularity", "enroot"})) {
+    handovers_.insert(name);
+  }
+}
+
+void BlindSpots::check_gpu_use(pid_t pid, const std::string& name) {
+  if (!has_started_cuda(pid)) return;
+  const std::string maps = read_file(proc_file(pid, "maps")).value_or("");
+  if (contains(maps, base_name(recorder_path_))) {
+    recorded_.insert(pid);
+    unrecorded_.erase(pid);
+  } else if (contains(maps, "libcuda.so")) {
+    unrecorded_[pid] = name;
+  }
+}
+
+std::vector<std::string> BlindSpots::findings() const {
+  std::set<std::string> found;
+  for (const auto& [pid, name] : unrecorded_) {
+    found.insert(name +
+                 " started CUDA without the recorder. Something cleared or replaced "
+                 "CUDA_INJECTION64_PATH on the way: put gpuwhy profile directly before that program.");
+  }
+  if (recorded_.empty()) {
+    for (const std::string& name : handovers_) {
+      found.insert(name +
+                   " may have run the work where the recorder cannot follow. Put gpuwhy profile "
+                   "inside it, directly before the program.");
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,43 @@
+// A native program for the fake driver. The tests find the planted lines by their comments.
+#include <nvtx3/nvToolsExt.h>
+
+#include <chrono>
+#include <cstdio>
+#include <ctime>
+#include <string_view>
+
+#include "fake_gpu.hpp"
+
+namespace {
+
+[[gnu::noinline]] void prepare() {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(12);
+  // clang-format off
+  while (std::chrono::steady_clock::now() < end) {}  // planted: spin
+  // clang-format on
+}
+
+[[gnu::noinline]] bool doze() {
+  const timespec pause{0, 12'000'000};
+  return nanosleep(&pause, nullptr) == 0;  // planted: sleep
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string_view mode = argc > 1 ? argv[1] : "";
+  cuInit(0);
+  int interrupted = 0;
+  for (int step = 0; step < 40; ++step) {
+    nvtxRangePushA("prepare");
+    if (mode != "sleep") prepare();
+    if (mode != "spin" && !doze()) ++interrupted;
+    nvtxRangePop();
+    nvtxRangePushW(L"größe");
+    fakeLaunch("_Z5solvePf", 2000);
+    nvtxRangePop();
+    fakeSynchronize();  // planted: wait
+  }
+  std::printf("interrupted %d\n", interrupted);
+  return 0;
+}

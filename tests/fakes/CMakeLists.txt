@@ -1,0 +1,19 @@
+function(fake_library target name version folder source)
+  add_library(${target} SHARED ${source})
+  target_link_libraries(${target} PRIVATE gpuwhy_base PUBLIC dep_cuda_headers)
+  target_include_directories(${target} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fakes/${folder})
+endfunction()
+
+fake_library(fake_cuda cuda 1 driver fake_cuda.cpp)
+fake_library(fake_nvml nvidia-ml 1 driver fake_nvml.cpp)
+
+fake_library(fake_cupti13 cupti 13 cupti13 fake_cupti.cpp)
+target_compile_definitions(fake_cupti13 PRIVATE FAKE_CUPTI_VERSION=130001)
+target_link_libraries(fake_cupti13 PRIVATE fake_cuda)
+
+# As in CUDA 12.1, which cannot enable calls one by one.
+fake_library(fake_cupti12 cupti 12 cupti12 fake_cupti.cpp)
+target_compile_definitions(fake_cupti12 PRIVATE FAKE_CUPTI_VERSION=18)
+target_link_libraries(fake_cupti12 PRIVATE fake_cuda)

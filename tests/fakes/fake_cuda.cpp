@@ -1,0 +1,174 @@
+// A stand-in libcuda.so.1 with one 16 GiB GPU and one stream.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "base/time.hpp"
+#include "fake_gpu.hpp"
+
+namespace {
+
+constexpr std::size_t kMemory = 16ULL << 30;
+constexpr std::uint32_t kStream = 7;
+
+const FakeObserver* observer = nullptr;
+bool initialised = false;
+std::mutex mutex;
+std::uint32_t last_correlation = 0;
+std::uint64_t busy_until = 0;
+std::size_t allocated = 0;
+
+std::uint64_t now() { return gpuwhy::monotonic_now(); }
+
+void sleep_until(std::uint64_t time) {
+  std::this_thread::sleep_for(std::chrono::nanoseconds(static_cast<std::int64_t>(time - now())));
+}
+
+template <class Record>
+void emit(const Record& record, std::uint64_t complete_at = 0) {
+  if (observer != nullptr) observer->recorded(&record, sizeof record, complete_at);
+}
+
+// One runtime call, reported when it goes out of scope.
+struct Call {
+  explicit Call(CUpti_CallbackId id) {
+    record.cbid = id;
+    {
+      const std::lock_guard lock(mutex);
+      record.correlationId = ++last_correlation;
+    }
+    if (observer != nullptr) observer->entered(CUPTI_CB_DOMAIN_RUNTIME_API, id, record.correlationId);
+    record.start = now();
+  }
+  ~Call() {
+    record.end = now();
+    record.threadId = gettid();
+    emit(record);
+  }
+
+  template <class Work>
+  void enqueue(Work& work, std::uint64_t duration) const {
+    {
+      const std::lock_guard lock(mutex);
+      work.start = std::max(busy_until + 500, now() + 4000);
+      work.end = busy_until = work.start + duration;
+    }
+    work.correlationId = record.correlationId;
+    work.streamId = kStream;
+    emit(work, work.end);
+  }
+
+  CUpti_ActivityAPI record{.kind = CUPTI_ACTIVITY_KIND_RUNTIME};
+};
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuInit(unsigned /*flags*/) {
+  if (initialised) return CUDA_SUCCESS;
+  // The real driver keeps /dev/nvidia-uvm open from here on.
+  if (const char* device = getenv("FAKE_DEVICE_NODE")) fopen(device, "r");
+  const char* path = getenv("CUDA_INJECTION64_PATH");
+  if (void* library = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr) {
+    reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
+  }
+  initialised = true;
+  if (observer != nullptr) {
+    observer->entered(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, 0);
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  const char* chosen = getenv("FAKE_DRIVER_VERSION");
+  *version = chosen != nullptr ? std::stoi(chosen) : 13000;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  *count = 1;
+  return initialised ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
+  std::strncpy(name, "Tesla T4", size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice /*device*/) {
+  std::memset(uuid, 0xab, sizeof *uuid);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem_v2(std::size_t* bytes, CUdevice /*device*/) {
+  *bytes = kMemory;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
+  *value = attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT       ? 40
+           : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 7
+                                                                       : 5;
+  return CUDA_SUCCESS;
+}
+
+void fakeObserve(const FakeObserver* listener) { observer = listener; }
+
+void fakeLaunch(const char* name, int microseconds) {
+  static auto& names = *new std::set<std::string>;
+  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000);
+  CUpti_ActivityKernel10 kernel{.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+  kernel.gridX = 1000;
+  kernel.gridY = kernel.gridZ = 1;
+  {
+    const std::lock_guard lock(mutex);
+    kernel.name = names.emplace(name).first->c_str();
+  }
+  call.enqueue(kernel, 1000ULL * microseconds);
+}
+
+void fakeUpload(std::size_t bytes, int pinned) {
+  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020);
+  CUpti_ActivityMemcpy6 copy{.kind = CUPTI_ACTIVITY_KIND_MEMCPY};
+  copy.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+  copy.srcKind = pinned != 0 ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+  copy.bytes = bytes;
+  const int bytes_per_nanosecond = pinned != 0 ? 12 : 3;
+  call.enqueue(copy, bytes / bytes_per_nanosecond);
+  if (pinned == 0) sleep_until(copy.end);
+}
+
+void fakeSynchronize() {
+  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020);
+  sleep_until(busy_until);
+}
+
+int fakeMalloc(std::size_t bytes) {
+  Call call(CUPTI_RUNTIME_TRACE_CBID_cudaMalloc_v3020);
+  if (allocated + bytes > kMemory) {
+    call.record.returnValue = CUDA_ERROR_OUT_OF_MEMORY;
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
+  allocated += bytes;
+  emit(CUpti_ActivityMemory4{CUPTI_ACTIVITY_KIND_MEMORY2,
+                             CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION,
+                             CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, call.record.correlationId, allocated,
+                             bytes, now()});
+  return CUDA_SUCCESS;
+}
+
+int fakeSetDevice(int ordinal) {
+  Call call(CUPTI_RUNTIME_TRACE_CBID_cudaSetDevice_v3020);
+  const CUresult result = ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  call.record.returnValue = result;
+  return result;
+}
+
+}  // extern "C"

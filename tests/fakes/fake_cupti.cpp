@@ -1,0 +1,187 @@
+// A stand-in libcupti with the habits that matter to the recorder: it reports only what was enabled,
+// holds back a buffer with unfinished work, and hangs if flushed in a forked child.
+//
+// FAKE_CUPTI=taken|refuses|drops makes it fail in that way.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "base/time.hpp"
+#include "fake_gpu.hpp"
+
+namespace {
+
+constexpr std::size_t kRecordBytes = 256;
+
+struct Buffer {
+  std::uint8_t* bytes = nullptr;
+  std::size_t size = 0;
+  std::size_t used = 0;
+  std::uint64_t complete_at = 0;
+};
+
+struct State {
+  std::mutex mutex;
+  pid_t pid = getpid();
+  CUpti_CallbackFunc subscriber = nullptr;
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  std::set<CUpti_ActivityKind> kinds;
+  std::set<CUpti_CallbackId> calls;
+  std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks;
+  std::deque<Buffer> buffers;
+  std::size_t dropped = 0;
+  bool stolen = false;
+};
+
+State& state = *new State;
+
+bool behaves(std::string_view way) {
+  const char* chosen = getenv("FAKE_CUPTI");
+  return chosen != nullptr && chosen == way;
+}
+
+void entered(CUpti_CallbackDomain domain, CUpti_CallbackId id, std::uint32_t correlation) {
+  CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER};
+  data.correlationId = correlation;
+  if (state.callbacks.contains({domain, id})) state.subscriber(nullptr, domain, id, &data);
+}
+
+void recorded(const void* record, std::size_t size, std::uint64_t complete_at) {
+  const std::lock_guard lock(state.mutex);
+  const auto& call = *static_cast<const CUpti_ActivityAPI*>(record);
+  const bool chosen = call.kind == CUPTI_ACTIVITY_KIND_RUNTIME && state.calls.contains(call.cbid);
+  if (state.stolen || (!chosen && !state.kinds.contains(call.kind))) return;
+  if (behaves("drops") && call.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
+    ++state.dropped;
+    return;
+  }
+  if (state.buffers.empty() || state.buffers.back().used + kRecordBytes > state.buffers.back().size) {
+    Buffer fresh;
+    std::size_t max_records = 0;
+    state.request(&fresh.bytes, &fresh.size, &max_records);
+    if (fresh.bytes == nullptr) return;
+    state.buffers.push_back(fresh);
+  }
+  Buffer& buffer = state.buffers.back();
+  std::memcpy(buffer.bytes + buffer.used, record, size);
+  buffer.used += kRecordBytes;
+  buffer.complete_at = std::max(buffer.complete_at, complete_at);
+}
+
+}  // namespace
+
+extern "C" {
+
+// What a profiler inside the program does to us: the buffers become its own.
+void fakeStealBuffers() { state.stolen = true; }
+
+CUptiResult cuptiGetVersion(std::uint32_t* version) {
+  *version = FAKE_CUPTI_VERSION;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+  *text = result == CUPTI_ERROR_NOT_INITIALIZED ? "CUPTI_ERROR_NOT_INITIALIZED" : "CUPTI_ERROR";
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, const char** name) {
+#define NAMED(function) {CUPTI_RUNTIME_TRACE_CBID_##function, #function}
+  const std::map<std::uint32_t, const char*> names{
+      NAMED(cudaLaunchKernel_v7000), NAMED(cudaMemcpyAsync_v3020), NAMED(cudaMalloc_v3020),
+      NAMED(cudaDeviceSynchronize_v3020), NAMED(cudaSetDevice_v3020)};
+  if (domain != CUPTI_CB_DOMAIN_RUNTIME_API || !names.contains(id)) {
+    return CUPTI_ERROR_INVALID_PARAMETER;
+  }
+  *name = names.at(id);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
+  if (behaves("taken")) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (behaves("refuses")) return CUPTI_ERROR_NOT_INITIALIZED;
+  static const FakeObserver observer{entered, recorded};
+  fakeObserve(&observer);
+  state.subscriber = callback;
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&state);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(std::uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+  state.callbacks.emplace(domain, id);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) {
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, std::size_t*, void*) {
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  state.request = request;
+  state.complete = complete;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  const std::lock_guard lock(state.mutex);
+  state.kinds.insert(kind);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  const std::lock_guard lock(state.mutex);
+  state.kinds.erase(kind);
+  return CUPTI_SUCCESS;
+}
+
+#if FAKE_CUPTI_VERSION >= 130000
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, std::uint8_t) {
+  state.calls.insert(id);
+  return CUPTI_SUCCESS;
+}
+#endif
+
+CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
+  while (getpid() != state.pid) pause();
+  const std::lock_guard lock(state.mutex);
+  const std::uint64_t now = gpuwhy::monotonic_now();
+  while (!state.buffers.empty() && (flags != 0 || state.buffers.front().complete_at <= now)) {
+    const Buffer buffer = state.buffers.front();
+    state.buffers.pop_front();
+    state.complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(std::uint8_t* bytes, std::size_t used,
+                                       CUpti_Activity** record) {
+  auto* next = *record == nullptr ? bytes : reinterpret_cast<std::uint8_t*>(*record) + kRecordBytes;
+  if (next >= bytes + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, std::uint32_t, std::size_t* dropped) {
+  const std::lock_guard lock(state.mutex);
+  *dropped = std::exchange(state.dropped, 0);
+  return CUPTI_SUCCESS;
+}
+
+}  // extern "C"

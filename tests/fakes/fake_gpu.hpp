@@ -1,0 +1,23 @@
+// The fake driver's own interface: what test programs call in place of CUDA, and what the fake
+// CUPTI listens to. Work takes real time on a simulated stream.
+#pragma once
+
+#include <cupti.h>
+
+#include <cstddef>
+#include <cstdint>
+
+struct FakeObserver {
+  void (*entered)(CUpti_CallbackDomain domain, CUpti_CallbackId id, std::uint32_t correlation);
+  // `complete_at` is when the GPU will have finished what the record describes.
+  void (*recorded)(const void* record, std::size_t size, std::uint64_t complete_at);
+};
+
+extern "C" {
+void fakeObserve(const FakeObserver* observer);
+void fakeLaunch(const char* name, int microseconds);
+void fakeUpload(std::size_t bytes, int pinned);
+void fakeSynchronize();
+int fakeMalloc(std::size_t bytes);
+int fakeSetDevice(int ordinal);
+}

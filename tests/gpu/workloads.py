@@ -1,0 +1,164 @@
+"""Programs for a real GPU, beyond benchmarks/cases. Run one with `python3 workloads.py NAME`."""
+
+import os
+import signal
+import sys
+import time
+
+
+def spin(seconds):
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass
+
+
+def jax_loop(pause):
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    import jax
+    import jax.numpy as jnp
+
+    step = jax.jit(lambda x: jnp.tanh(x @ x))
+    x = jnp.ones((8192, 8192), jnp.bfloat16)
+    for _ in range(100):
+        time.sleep(pause)
+        x = step(x).block_until_ready()
+
+
+def jax_sleep():
+    jax_loop(0.008)
+
+
+def jax_healthy():
+    jax_loop(0)
+
+
+def cupy_tiny():
+    import cupy
+
+    x = cupy.ones(1000)
+    for _ in range(100):
+        for _ in range(100):
+            x = cupy.tanh(x * 0.5 + 1)
+        float(x.sum())
+
+
+def small_network():
+    import torch
+
+    model = torch.nn.Sequential(*[torch.nn.Linear(4096, 4096) for _ in range(4)]).cuda()
+    optimizer = torch.optim.Adam(model.parameters())
+
+    def train(batch):
+        with torch.cuda.nvtx.range("forward"):
+            loss = model(batch).square().mean()
+        with torch.cuda.nvtx.range("backward"):
+            optimizer.zero_grad()
+            loss.backward()
+        optimizer.step()
+        return loss
+
+    return train
+
+
+def forked_loader():
+    import torch
+
+    class Slow(torch.utils.data.Dataset):
+        def __len__(self):
+            return 64 * 30
+
+        def __getitem__(self, index):
+            spin(0.001)
+            return torch.ones(4096)
+
+    train = small_network()
+    loader = torch.utils.data.DataLoader(
+        Slow(), 64, num_workers=2, pin_memory=True, multiprocessing_context="fork"
+    )
+    for _ in range(2):
+        for batch in loader:
+            train(batch.cuda(non_blocking=True)).item()
+
+
+def prefetch_stream():
+    """Healthy: uploads hide under compute on a second stream."""
+    import torch
+
+    train = small_network()
+    source = torch.ones(4096, 4096).pin_memory()
+    side = torch.cuda.Stream()
+    batch = source.cuda()
+    for _ in range(40):
+        with torch.cuda.stream(side):
+            coming = source.cuda(non_blocking=True)
+        train(batch)
+        torch.cuda.current_stream().wait_stream(side)
+        coming.record_stream(torch.cuda.current_stream())
+        batch = coming
+    torch.cuda.synchronize()
+
+
+def decoder():
+    import torch
+    import transformers
+
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config()).cuda().half().eval()
+    prompt = torch.ones(1, 16, dtype=torch.long, device="cuda")
+    model.generate(prompt, min_new_tokens=60, max_new_tokens=60, pad_token_id=0)
+
+
+def out_of_memory():
+    import torch
+
+    weights = torch.empty(8 << 30, dtype=torch.uint8, device="cuda")
+    cache = [torch.zeros(1 << 30, dtype=torch.uint8, device="cuda") for _ in range(3)]
+    print(len(weights), len(cache), torch.empty(1 << 40, dtype=torch.uint8, device="cuda"))
+
+
+def bad_device():
+    import cupy
+
+    cupy.cuda.runtime.setDevice(7)
+
+
+def killed():
+    """Keeps about a second of work queued, then dies without warning."""
+    import torch
+
+    x = torch.ones(8192, 8192, device="cuda")
+    for _ in range(4):
+        for _ in range(50):
+            x @ x
+        done = torch.cuda.Event()
+        done.record()
+        for _ in range(5):
+            x @ x
+        done.synchronize()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def own_profiler():
+    import torch
+
+    train = small_network()
+    batch = torch.ones(4096, 4096, device="cuda")
+
+    def run():
+        for _ in range(20):
+            train(batch).item()
+
+    run()
+    with torch.profiler.profile() as profile:
+        run()
+    print(len(profile.events()), "events")
+    run()
+
+
+def one_shot():
+    import torch
+
+    print(torch.ones(100, 100, device="cuda").sum().item())
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
