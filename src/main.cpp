@@ -1,1 +1,3 @@
-int run(int,char**); int main(int c,char**v){return run(c,v);}
+#include "cli/commands.hpp"
+
+int main(int argc, char** argv) { return gpuwhy::run_command_line(argc, argv); }

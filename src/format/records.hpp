@@ -57,7 +57,6 @@ struct End : Record<7> {
 enum class ProblemKind : Field {
   note,          // weakens the report, but the timeline stands
   not_recorded,  // a process may have used the GPU unseen
-  cuda_failed,   // CUDA itself could not start
   stopped,       // nothing is known of this process after `time`
   no_stacks,     // stacks could not be sampled
 };
@@ -111,9 +110,9 @@ struct Memory : Record<15, 3> {
   Field time, correlation, address, device, bytes;
 };
 
-// A thread stood still for the profiler's own work.
-struct Pause : Record<16> {
-  Field start, duration, thread;
+// CUPTI held nothing back: all GPU work launched before `time` is in the file.
+struct Complete : Record<16> {
+  Field time;
 };
 
 // One frame of a stack. Stacks share their outer frames through `parent`; 0 is no frame.

@@ -104,15 +104,6 @@ void ActivityDecoder::add_memory(const CUpti_ActivityMemory4& memory) {
                        freed ? -field(memory.bytes) : field(memory.bytes)});
 }
 
-void ActivityDecoder::add_overhead(const CUpti_ActivityOverhead3& overhead) {
-  const bool profilers_own = overhead.overheadKind == CUPTI_ACTIVITY_OVERHEAD_CUPTI_RESOURCE ||
-                             overhead.overheadKind == CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION;
-  if (profilers_own && overhead.objectKind == CUPTI_ACTIVITY_OBJECT_THREAD) {
-    out_.add(rec::Pause{{}, field(overhead.start), field(overhead.end - overhead.start),
-                        overhead.objectId.pt.threadId});
-  }
-}
-
 void ActivityDecoder::decode(const CUpti_Activity& record) {
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
@@ -152,9 +143,6 @@ void ActivityDecoder::decode(const CUpti_Activity& record) {
     }
     case CUPTI_ACTIVITY_KIND_MEMORY2:
       add_memory(as<CUpti_ActivityMemory4>(record));
-      break;
-    case CUPTI_ACTIVITY_KIND_OVERHEAD:
-      add_overhead(as<CUpti_ActivityOverhead3>(record));
       break;
     default:
       break;

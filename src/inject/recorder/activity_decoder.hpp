@@ -31,7 +31,6 @@ class ActivityDecoder {
   void add_copy(const Copy& copy);
   void add_call(const CUpti_ActivityAPI& call, const ApiFunction& function);
   void add_memory(const CUpti_ActivityMemory4& memory);
-  void add_overhead(const CUpti_ActivityOverhead3& overhead);
   void end_poll();
 
   const ApiTable& runtime_;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -14,10 +15,11 @@
 namespace gpuwhy::recorder {
 namespace {
 
-// CUPTI holds back a buffer until its last kernel has run, so a large one would lose many seconds
-// of a killed program.
-const std::size_t kBufferBytes = getenv("X_BUF") ? atoi(getenv("X_BUF")) : 32 << 10;
-constexpr std::size_t kMaxSpareBuffers = 2048;
+// CUPTI holds back a buffer until its last kernel has run. Buffers are sized to the rate of records:
+// small, so that a killed program with long kernels loses little, and large where they come fast.
+constexpr std::size_t kMinBufferBytes = 4 << 10;
+constexpr std::size_t kMaxBufferBytes = 256 << 10;
+constexpr std::size_t kMaxSpareBuffers = 128;
 // CUDA 12.8 times each recorded event on the device, at a high cost that cannot be switched off.
 constexpr std::uint32_t kVersionWithCostlyEvents = 26;
 constexpr std::uint32_t kVersionWithThreadBuffers = 21;
@@ -25,8 +27,7 @@ constexpr std::uint32_t kVersionWithThreadBuffers = 21;
 constexpr std::array kEssentialKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
 constexpr std::array kHelpfulKinds = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMORY2,
-                                      CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
-                                      CUPTI_ACTIVITY_KIND_OVERHEAD};
+                                      CUPTI_ACTIVITY_KIND_SYNCHRONIZATION};
 
 std::atomic<Tracer*> active = nullptr;
 
@@ -142,22 +143,25 @@ void Tracer::provide_buffer(std::uint8_t** bytes, std::size_t* size, std::size_t
   if (tracer == nullptr) return;
   {
     const std::lock_guard lock(tracer->buffers_mutex_);
+    *size = std::max(tracer->buffer_bytes_, kMinBufferBytes);
+    ++tracer->buffers_lent_;
     if (!tracer->spare_.empty()) {
       *bytes = tracer->spare_.back();
       tracer->spare_.pop_back();
     }
   }
-  if (*bytes == nullptr) *bytes = static_cast<std::uint8_t*>(std::calloc(1, kBufferBytes));
-  if (*bytes != nullptr) *size = kBufferBytes;
+  if (*bytes == nullptr) *bytes = static_cast<std::uint8_t*>(std::calloc(1, kMaxBufferBytes));
+  if (*bytes == nullptr) *size = 0;
 }
 
 void Tracer::accept_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* bytes,
-                           std::size_t /*size*/, std::size_t used) {
+                           std::size_t size, std::size_t used) {
   Tracer* tracer = active;
   if (tracer == nullptr) return std::free(bytes);
   shielded([&] {
     const std::lock_guard lock(tracer->buffers_mutex_);
-    tracer->full_.push_back({bytes, used});
+    tracer->full_.push_back({bytes, size, used});
+    --tracer->buffers_lent_;
   });
 }
 
@@ -190,16 +194,12 @@ void Tracer::on_call(const ApiFunction& function, const CUpti_CallbackData& call
 
 void Tracer::collect(bool exiting) {
   if (!attached_) return;
+  const Nanos started = monotonic_now();
   if (exiting || context_exists_) {
     cupti_->cuptiActivityFlushAll(exiting ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
     devices_recorded_ = devices_recorded_ || record_devices(journal_);
   }
-  std::vector<Buffer> buffers;
-  {
-    const std::lock_guard lock(buffers_mutex_);
-    buffers.swap(full_);
-  }
-  for (const Buffer& buffer : buffers) decode(buffer);
+  decode_full_buffers(started);
   std::size_t dropped = 0;
   if (context_exists_) cupti_->cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
   if (dropped > 0) {
@@ -207,7 +207,24 @@ void Tracer::collect(bool exiting) {
       out.add(rec::Loss{{}, monotonic_now(), static_cast<rec::Field>(dropped)});
     });
   }
-  if (exiting) notice_takeover();
+  if (exiting && taken_over()) record_takeover();
+}
+
+void Tracer::decode_full_buffers(Nanos flushed_at) {
+  std::vector<Buffer> buffers;
+  bool complete = false;
+  {
+    const std::lock_guard lock(buffers_mutex_);
+    buffers.swap(full_);
+    std::size_t used = 0;
+    for (const Buffer& buffer : buffers) used += buffer.used;
+    buffer_bytes_ = std::min(std::bit_floor(used / 2), kMaxBufferBytes);
+    complete = buffers_lent_ == 0;
+  }
+  for (const Buffer& buffer : buffers) decode(buffer);
+  if (complete && !taken_over()) {
+    journal_.write([&](RecordWriter& out) { out.add(rec::Complete{{}, flushed_at}); });
+  }
 }
 
 void Tracer::decode(const Buffer& buffer) {
@@ -224,7 +241,7 @@ void Tracer::decode(const Buffer& buffer) {
     last_decoded_call_ = std::max(last_decoded_call_, decoder.last_call());
   });
   for (const pid_t thread : launchers) sampler_.watch(thread);
-  std::memset(buffer.bytes, 0, kBufferBytes);
+  std::memset(buffer.bytes, 0, buffer.size);
   const std::lock_guard lock(buffers_mutex_);
   if (spare_.size() < kMaxSpareBuffers) {
     spare_.push_back(buffer.bytes);
@@ -233,8 +250,9 @@ void Tracer::decode(const Buffer& buffer) {
   }
 }
 
-void Tracer::notice_takeover() {
-  if (last_callback_ < last_decoded_call_ + 100 * kMillisecond) return;
+bool Tracer::taken_over() const { return last_callback_ > last_decoded_call_ + 100 * kMillisecond; }
+
+void Tracer::record_takeover() {
   journal_.write([&](RecordWriter& out) {
     out.add(rec::Problem{{},
                          last_decoded_call_,

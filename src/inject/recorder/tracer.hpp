@@ -27,6 +27,7 @@ class Tracer {
  private:
   struct Buffer {
     std::uint8_t* bytes;
+    std::size_t size;
     std::size_t used;
   };
 
@@ -35,7 +36,9 @@ class Tracer {
   CUptiResult enable_activities();
   void choose_calls(const ApiTable& api);
   void decode(const Buffer& buffer);
-  void notice_takeover();
+  void decode_full_buffers(Nanos flushed_at);
+  bool taken_over() const;
+  void record_takeover();
 
   static void provide_buffer(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records);
   static void accept_buffer(CUcontext, std::uint32_t, std::uint8_t* bytes, std::size_t size,
@@ -59,6 +62,8 @@ class Tracer {
   std::mutex buffers_mutex_;
   std::vector<Buffer> full_;
   std::vector<std::uint8_t*> spare_;
+  std::size_t buffer_bytes_ = 0;
+  int buffers_lent_ = 0;
 };
 
 }  // namespace gpuwhy::recorder

@@ -1,0 +1,119 @@
+"""How much gpuwhy, Nsight Systems and PyTorch's profiler each slow a program. Needs a GPU.
+
+A host's speed drifts by more than the differences measured here. So one process for each tool is
+started at the outset, and they take short turns while the others are stopped. Each turn is set
+against the same round's turn with no tool.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+STEPS_IN_A_TURN = {"tiny_kernels": 60, "healthy_resnet": 8}
+BASELINE = "no tool"
+
+
+class Worker:
+    def __init__(self, tool: str, command: list[str], folder: Path) -> None:
+        self.tool = tool
+        self.folder = folder
+        self.times: list[float] = []
+        for name in ("answers", "requests"):
+            os.mkfifo(folder / name)
+        with (folder / "log").open("w") as log:
+            self.process = subprocess.Popen(
+                command, cwd=folder, stdout=log, stderr=log, start_new_session=True
+            )
+
+    def connect(self) -> None:
+        self.answers = (self.folder / "answers").open()
+        self.requests = (self.folder / "requests").open("w")
+        os.killpg(self.process.pid, signal.SIGSTOP)
+
+    def take_turn(self, steps: int) -> None:
+        os.killpg(self.process.pid, signal.SIGCONT)
+        print(steps, file=self.requests, flush=True)
+        self.times.append(float(self.answers.readline()))
+        os.killpg(self.process.pid, signal.SIGSTOP)
+
+    def release(self) -> None:
+        os.killpg(self.process.pid, signal.SIGCONT)
+        self.requests.close()
+
+
+def commands(gpuwhy: str, nsys: str | None, case: str) -> dict[str, list[str]]:
+    worker = [sys.executable, str(HERE / "timed_worker.py"), case, "."]
+    recorded = [gpuwhy, "profile", "-o", "run.gpuwhy", *worker]
+    tools = {
+        BASELINE: worker,
+        "no tool, again": worker,
+        "gpuwhy": recorded,
+        "gpuwhy, no stacks": ["env", "GPUWHY_STACKS=0", *recorded],
+        "PyTorch profiler": [*worker, "--torch-profiler"],
+    }
+    if nsys:
+        tools["Nsight Systems"] = [nsys, "profile", "-t", "cuda", "-s", "none", *worker]
+    return tools
+
+
+def bytes_per_operation(gpuwhy: str, recording: Path) -> float:
+    """The whole file over its GPU operations. Each also has a call, so an event costs half this."""
+    report = json.loads(subprocess.check_output([gpuwhy, "report", "--json", recording]))
+    operations: int = sum(device["operations"] for device in report["devices"])
+    return recording.stat().st_size / operations
+
+
+def print_table(workers: list[Worker], rounds: int) -> None:
+    def by_round(tool: str) -> list[float]:
+        own = [worker for worker in workers if worker.tool == tool]
+        return [statistics.median(worker.times[i] for worker in own) for i in range(rounds)]
+
+    for tool in dict.fromkeys(worker.tool for worker in workers):
+        pairs = zip(by_round(tool), by_round(BASELINE), strict=True)
+        low, middle, high = statistics.quantiles([100 * (a / b - 1) for a, b in pairs])
+        step = statistics.median(by_round(tool))
+        print(f"  {tool:20}{step:8.3f} ms {middle:+7.1f}%  (quartiles {low:+.1f} to {high:+.1f})")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=sorted(STEPS_IN_A_TURN))
+    parser.add_argument("--gpuwhy", default=HERE.parent / "build/bin/gpuwhy", type=Path)
+    parser.add_argument("--nsys", default=shutil.which("nsys"))
+    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--copies", type=int, default=1, help="processes for each tool")
+    options = parser.parse_args()
+    gpuwhy = str(options.gpuwhy.resolve())
+    with tempfile.TemporaryDirectory() as scratch:
+        workers = [
+            Worker(tool, command, Path(tempfile.mkdtemp(dir=scratch)))
+            for _ in range(options.copies)
+            for tool, command in commands(gpuwhy, options.nsys, options.case).items()
+        ]
+        for worker in workers:
+            worker.connect()
+        for turn in range(options.rounds):
+            for worker in workers[:: 1 if turn % 2 else -1]:
+                worker.take_turn(STEPS_IN_A_TURN[options.case])
+        print(f"{options.case}, time for each step:")
+        print_table(workers, options.rounds)
+        sys.stdout.flush()
+        for worker in workers:
+            worker.release()
+        for worker in workers:
+            worker.process.wait()
+        recording = next(worker for worker in workers if worker.tool == "gpuwhy").folder
+        size = bytes_per_operation(gpuwhy, recording / "run.gpuwhy")
+        print(f"  recording: {size:.1f} bytes for each GPU operation with its call")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,229 @@
+#include "analysis/blame.hpp"
+
+#include "analysis/numbers.hpp"
+
+namespace gpuwhy {
+namespace {
+
+// Up to this, the time from a launch to its start is the cost of launching.
+constexpr Nanos kLongestLatency = 50 * kMicrosecond;
+
+
+// How far ahead of the GPU the host was before it last waited. That much of its work would have
+// been hidden.
+struct Lead {
+  Index wait = kNone;
+  Nanos time = 0;
+};
+
+std::vector<Lead> leads_before_actions(const Model& model) {
+  std::vector<Lead> leads(model.schedule.actions.size());
+  for (const Lane& lane : model.schedule.lanes) {
+    Lead lead;
+    bool launched_since = true;
+    for (const Index index : lane.actions) {
+      leads[index] = lead;
+      const Action& action = model.schedule.actions[index];
+      const ActionNeeds& needs = model.needs.actions[index];
+      Nanos blocked = needs.blocking == Blocking::wait ? needs.blocked : 0;
+      if (needs.blocking == Blocking::transfer) {
+        blocked = model.trace.operations[model.schedule.operations_of(action).back()].start - action.start;
+      }
+      if (blocked > kLongestLatency / 10) {
+        if (launched_since) lead = {index, 0};
+        lead.time += blocked;
+        launched_since = false;
+      }
+      if (action.kind == CallKind::launch || action.kind == CallKind::graph_launch) launched_since = true;
+    }
+  }
+  return leads;
+}
+
+class DeviceBlame {
+ public:
+  DeviceBlame(const Model& model, const Window& window, const std::vector<Lead>& leads, Index device,
+              bool has_peers, Blame& blame)
+      : model_(model), window_(window), leads_(leads), device_(device), has_peers_(has_peers), blame_(blame) {}
+
+  // `operations` are the device's, by start.
+  Breakdown sweep(const std::vector<Index>& operations) {
+    Nanos now = window_.start;
+    Nanos compute_until = now, collective_until = now, copy_until = now;
+    Index copy = kNone;
+    const auto advance = [&](Nanos until, Index next) {
+      const auto take = [&](Nanos end) {
+        const Interval part{now, std::clamp(end, now, std::max(now, until))};
+        now = part.end;
+        return part;
+      };
+      breakdown_[Cause::gpu] += static_cast<double>(take(compute_until).duration());
+      add({take(collective_until), Cause::collective});
+      if (const Interval copying = take(copy_until); copying.duration() > 0) {
+        add({copying, copy_cause(copy), device_, model_.schedule.action_of_operation[copy]});
+      }
+      if (const Interval idle = take(until); idle.duration() > 0) explain_idle(idle, next);
+    };
+    for (const Index index : operations) {
+      const Operation& operation = model_.trace.operations[index];
+      advance(std::min(operation.start, window_.end), index);
+      if (now >= window_.end) break;
+      Nanos& until = operation.is_transfer() ? copy_until
+                     : model_.kernel_kinds.of(operation) == KernelKind::collective ? collective_until
+                                                                                   : compute_until;
+      if (operation.is_transfer() && operation.end > until) copy = index;
+      until = std::max(until, operation.end);
+    }
+    advance(window_.end, kNone);
+    return breakdown_;
+  }
+
+ private:
+  Cause copy_cause(Index copy) const {
+    return Model::is_scalar_read(model_.trace.operations[copy]) ? Cause::sync : Cause::copy;
+  }
+
+  void add(Stall stall) {
+    if (stall.duration() <= 0) return;
+    stall.device = device_;
+    breakdown_[stall.cause] += static_cast<double>(stall.duration());
+    blame_.stalls.push_back(stall);
+  }
+
+  // `next` is the operation that ends the idleness, if any.
+  void explain_idle(Interval idle, Index next) {
+    const Nanos startup_end = std::clamp(window_.startup_until, idle.start, idle.end);
+    add({{idle.start, startup_end}, Cause::startup});
+    idle.start = startup_end;
+    if (next != kNone) lane_ = model_.schedule.actions[model_.schedule.action_of_operation[next]].lane;
+    const Index launch = next != kNone ? model_.schedule.action_of_operation[next] : kNone;
+    const Nanos launched =
+        next != kNone ? std::clamp(model_.schedule.actions[launch].end, idle.start, idle.end) : idle.end;
+    explain_host({idle.start, launched});
+    if (launched < idle.end) explain_latency({launched, idle.end}, next, launch);
+  }
+
+  void explain_latency(const Interval& when, Index next, Index launch) {
+    const bool in_graph = model_.schedule.actions[launch].kind == CallKind::graph_launch;
+    if (model_.trace.operations[next].is_transfer()) {
+      add({when, copy_cause(next), device_, launch});
+    } else if (when.duration() <= kLongestLatency) {
+      add({when, in_graph ? Cause::gpu : Cause::launch});
+    } else if (has_peers_) {
+      add({when, Cause::collective});
+    } else {
+      add({when, Cause::gpu});
+      blame_.unexplained += static_cast<double>(when.duration());
+    }
+  }
+
+  void explain_host(Interval when) {
+    const auto& actions = model_.schedule.actions;
+    const auto& lane = model_.schedule.lanes[lane_].actions;
+    auto at = std::ranges::upper_bound(lane, when.start, {}, [&](Index i) { return actions[i].start; });
+    if (at != lane.begin()) --at;
+    for (; at != lane.end() && when.duration() > 0; ++at) {
+      const Action& action = actions[*at];
+      const Nanos gap_end = std::clamp(action.start, when.start, when.end);
+      explain_gap({when.start, gap_end}, *at);
+      when.start = std::clamp(action.end, gap_end, when.end);
+      add_host_time({{gap_end, when.start}, cause_in_call(*at), device_, *at});
+    }
+    add({when, Cause::host});
+  }
+
+  // The order of a gap's parts is unknown, so any stretch of it has them in proportion.
+  void explain_gap(const Interval& when, Index index) {
+    if (when.duration() <= 0) return;
+    const Gap& gap = model_.schedule.actions[index].gap;
+    const double part = share(static_cast<double>(when.duration()), static_cast<double>(gap.total()));
+    const Nanos input_end = std::min(when.start + scaled(gap.input, part), when.end);
+    const Nanos host_end = std::min(input_end + scaled(gap.host, part), when.end);
+    const Cause dispatch = cause_in_call(index);
+    const bool own = dispatch == Cause::copy || dispatch == Cause::alloc || dispatch == Cause::sync;
+    add({{when.start, input_end}, Cause::input, device_, index, true});
+    add_host_time({{input_end, host_end}, Cause::host, device_, index, true});
+    add_host_time({{host_end, when.end}, own ? dispatch : Cause::launch, device_, index, true});
+  }
+
+  Cause cause_in_call(Index index) const {
+    const Action& action = model_.schedule.actions[index];
+    if (is_memory_call(action.kind)) return Cause::alloc;
+    if (is_wait(action.kind)) {
+      const bool for_peer = has_peers_ && model_.needs.actions[index].blocked > kLongestLatency;
+      return for_peer ? Cause::collective : Cause::sync;
+    }
+    if (action.kind == CallKind::copy && action.issued_count > 0) {
+      const Index copy = model_.schedule.operations_of(action).back();
+      if (model_.trace.operations[copy].is_transfer()) return copy_cause(copy);
+    }
+    return model_.is_host_work(index) ? Cause::host : Cause::launch;
+  }
+
+  void add_host_time(Stall stall) {
+    if (stall.duration() <= 0) return;
+    if (stall.cause == Cause::host || stall.cause == Cause::launch) {
+      if (leads_[stall.action].wait != lead_.wait) lead_ = leads_[stall.action];
+      Stall hidden = stall;
+      hidden.end = stall.start = stall.start + std::min(lead_.time, stall.duration());
+      hidden.cause = Cause::sync;
+      hidden.wait = lead_.wait;
+      lead_.time -= hidden.duration();
+      add(hidden);
+    }
+    add(stall);
+  }
+
+  const Model& model_;
+  const Window& window_;
+  const std::vector<Lead>& leads_;
+  Index device_;
+  bool has_peers_;
+  Blame& blame_;
+  Breakdown breakdown_;
+  Index lane_ = 0;
+  Lead lead_;  // what is left of it
+};
+
+}  // namespace
+
+Blame assign_blame(const Model& model, const Window& window) {
+  const Trace& trace = model.trace;
+  std::vector<std::vector<Index>> operations(trace.devices.size());
+  std::vector<bool> used(trace.devices.size());
+  for (Index index = 0; index < size_of(trace.operations); ++index) {
+    const Operation& operation = trace.operations[index];
+    if (operation.end < window.start) continue;
+    operations[operation.device].push_back(index);
+    if (operation.is_kernel() && operation.start < window.end) used[operation.device] = true;
+  }
+  const auto used_count = std::ranges::count(used, true);
+  const std::vector<Lead> leads = leads_before_actions(model);
+  Blame blame;
+  for (Index device = 0; device < size_of(trace.devices); ++device) {
+    if (!used[device]) continue;
+    const Breakdown own =
+        DeviceBlame(model, window, leads, device, used_count > 1, blame).sweep(operations[device]);
+    blame.devices.emplace_back(device, own);
+    for (const auto& words : kCauses) {
+      blame.mean[words.cause] += own[words.cause] / static_cast<double>(used_count);
+    }
+  }
+  return blame;
+}
+
+std::vector<Stall> merged_stalls(const std::vector<Stall>& stalls) {
+  std::vector<Stall> merged;
+  for (const Stall& stall : stalls) {
+    const bool continues = !merged.empty() && merged.back().device == stall.device &&
+                           merged.back().cause == stall.cause && merged.back().end == stall.start;
+    if (continues) {
+      merged.back().end = stall.end;
+    } else {
+      merged.push_back(stall);
+    }
+  }
+  return merged;
+}
+
+}  // namespace gpuwhy

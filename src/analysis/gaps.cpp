@@ -1,0 +1,141 @@
+#include "analysis/gaps.hpp"
+
+#include <map>
+
+#include "analysis/frame_roles.hpp"
+#include "analysis/numbers.hpp"
+
+namespace gpuwhy {
+namespace {
+
+constexpr Nanos kAlwaysDispatch = 60 * kMicrosecond;
+constexpr Nanos kUsualDispatch = 10 * kMicrosecond;
+constexpr int kFewestLaunchesInGraph = 4;
+
+// Dispatch is what the lane does between most of its launches. A gap far above that is other work.
+struct DispatchCost {
+  Nanos typical;
+  Nanos limit;
+};
+
+DispatchCost dispatch_cost(const Schedule& schedule, const Lane& lane) {
+  std::vector<Nanos> gaps;
+  for (const Index index : lane.actions) {
+    const Action& action = schedule.actions[index];
+    const Nanos gap = action.gap.total();
+    if (action.issued_count > 0 && gap >= 0 && gap <= kLongestDispatch) gaps.push_back(gap);
+  }
+  const Nanos typical = median(gaps, kUsualDispatch);
+  // No framework needs this long for most operations.
+  if (typical > 2 * kAlwaysDispatch) return {kUsualDispatch, kAlwaysDispatch};
+  return {typical, std::clamp(20 * typical, kAlwaysDispatch, kLongestDispatch)};
+}
+
+// The ranges that the user named as input, such as "load batch", by thread and not overlapping.
+std::map<Index, std::vector<Interval>> input_ranges(const Trace& trace) {
+  std::map<Index, bool> is_input;
+  std::map<Index, std::vector<Interval>> ranges;
+  for (const Range& range : trace.ranges) {
+    const auto [entry, added] = is_input.try_emplace(range.name);
+    if (added) entry->second = is_named_as_input(trace.names[range.name]);
+    if (!entry->second) continue;
+    auto& list = ranges[range.thread];
+    if (list.empty() || list.back().end <= range.start) list.push_back(range);
+  }
+  return ranges;
+}
+
+Nanos time_within(const std::vector<Interval>& ranges, const Interval& when) {
+  Nanos total = 0;
+  for (auto range = std::ranges::upper_bound(ranges, when.start, {}, &Interval::end);
+       range != ranges.end() && range->start < when.end; ++range) {
+    total += range->overlap(when);
+  }
+  return total;
+}
+
+class InputFinder {
+ public:
+  InputFinder(const Trace& trace, const Stacks& stacks)
+      : trace_(trace), stacks_(stacks), ranges_(input_ranges(trace)) {}
+
+  // The share of the gap before `action` that went on input.
+  double share_of_gap(const Action& action) {
+    const Interval when{action.start - action.gap.total(), action.start};
+    double input = 0;
+    double seen = 0;
+    stacks_.during(action.thread, when, [&](const Sample& sample, Nanos weight) {
+      seen += static_cast<double>(weight);
+      if (stacks_.is_input(sample)) input += static_cast<double>(weight);
+    });
+    const auto length = static_cast<double>(when.duration());
+    const double named = share(static_cast<double>(time_within(ranges_[action.thread], when)), length);
+    if (!trace_.stacks_are_sampled) return std::max(named, share(input, length));
+    // A gap too short to be sampled is taken to be like the last one before the same call.
+    double& latest = latest_[action.call != kNone ? trace_.calls[action.call].name : kNone];
+    if (seen > 0) latest = input / seen;
+    return std::max(named, latest);
+  }
+
+ private:
+  const Trace& trace_;
+  const Stacks& stacks_;
+  std::map<Index, std::vector<Interval>> ranges_;
+  std::map<Index, double> latest_;
+};
+
+bool fits_in_graph(const Trace& trace, const Schedule& schedule, const Action& action) {
+  if (action.kind == CallKind::copy) {
+    return std::ranges::none_of(schedule.operations_of(action),
+                                [&](Index operation) { return trace.operations[operation].is_transfer(); });
+  }
+  return action.kind == CallKind::launch || action.kind == CallKind::record_event ||
+         action.kind == CallKind::stream_wait_event;
+}
+
+// The first action of a run stays as it is, standing for the graph's own launch.
+void mark_graphable(const Trace& trace, const Lane& lane, Schedule& schedule) {
+  std::vector<Index> run;
+  int launches = 0;
+  const auto end_run = [&] {
+    for (std::size_t i = 1; launches >= kFewestLaunchesInGraph && i < run.size(); ++i) {
+      schedule.actions[run[i]].graphable = true;
+    }
+    run.clear();
+    launches = 0;
+  };
+  for (const Index index : lane.actions) {
+    const Action& action = schedule.actions[index];
+    const bool fits = fits_in_graph(trace, schedule, action);
+    if (!fits || action.gap.total() > kLongestDispatch) end_run();
+    if (!fits) continue;
+    run.push_back(index);
+    launches += action.issued_count;
+  }
+  end_run();
+}
+
+}  // namespace
+
+void explain_gaps(const Trace& trace, const Stacks& stacks, Schedule& schedule) {
+  InputFinder inputs(trace, stacks);
+  for (const Lane& lane : schedule.lanes) {
+    Nanos previous_end = 0;
+    for (const Index index : lane.actions) {
+      Action& action = schedule.actions[index];
+      action.gap = {.dispatch = action.start - previous_end};
+      previous_end = action.end;
+    }
+    const DispatchCost cost = dispatch_cost(schedule, lane);
+    for (const Index index : lane.actions) {
+      Action& action = schedule.actions[index];
+      if (action.gap.total() <= cost.limit) continue;
+      const Nanos own_work = action.gap.total() - cost.typical;
+      const Nanos input = scaled(own_work, std::min(1.0, inputs.share_of_gap(action)));
+      action.gap = {cost.typical, input, own_work - input};
+    }
+    mark_graphable(trace, lane, schedule);
+  }
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,31 @@
+// What limits the GPU's own work: its arithmetic, its memory, or kernels too small to fill it.
+#pragma once
+
+#include "analysis/report.hpp"
+
+namespace gpuwhy {
+
+// Goes by a kernel's size and name, and by the card's counters where one kind of kernel dominates.
+class Limits {
+ public:
+  Limits(const Model& model, const Interval& window, const std::vector<DeviceReport>& devices);
+
+  Limit of(const Operation& operation) const;
+  // The share of the window's kernel time.
+  double share_of(KernelKind kind) const;
+  // An fp32 product on a card whose tensor cores could do it.
+  bool misses_tensor_cores(const Operation& operation) const;
+
+  std::vector<KernelRow> list_kernels() const;
+  std::vector<Finding> findings(const std::vector<DeviceReport>& devices) const;
+
+ private:
+  const Model& model_;
+  Interval window_;
+  std::array<double, 8> time_by_kind_{};
+  double kernel_time_ = 0;
+  Limit of_unknown_ = Limit::unknown;
+  Limit of_products_ = Limit::compute;
+};
+
+}  // namespace gpuwhy

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "analysis/replay.hpp"
+#include "analysis/report.hpp"
+
+namespace gpuwhy {
+
+// Turns scenarios into speed-ups for one window.
+class Predictor {
+ public:
+  Predictor(const Model& model, const Window& window)
+      : model_(model), window_(window), unprofiled_(time_of({.without_profiler = true})) {}
+
+  const Model& model() const { return model_; }
+  const Window& window() const { return window_; }
+
+  // What the window would have taken with no profiler attached.
+  double unprofiled_time() const { return unprofiled_; }
+
+  // The recorded time over the predicted one.
+  double speedup(const Scenario& scenario) const {
+    return static_cast<double>(window_.duration()) / time_of(scenario);
+  }
+
+  // With the profiler's cost taken out of both: what the user would see.
+  double unprofiled_speedup(Scenario scenario) const {
+    scenario.without_profiler = true;
+    return unprofiled_ / time_of(scenario);
+  }
+
+  // The range covers `others`, and the profiler's cost being in or out.
+  Speedup predict(const Scenario& likely, std::initializer_list<Scenario> others = {}) const {
+    const double middle = speedup(likely);
+    Speedup result{middle, middle, middle};
+    const auto widen = [&](double value) {
+      result = {middle, std::min(result.low, value), std::max(result.high, value)};
+    };
+    widen(unprofiled_speedup(likely));
+    for (const Scenario& other : others) {
+      widen(speedup(other));
+      widen(unprofiled_speedup(other));
+    }
+    return result;
+  }
+
+ private:
+  double time_of(const Scenario& scenario) const {
+    return static_cast<double>(replay(model_, scenario, window_, window_.startup_until));
+  }
+
+  const Model& model_;
+  const Window& window_;
+  double unprofiled_;
+};
+
+}  // namespace gpuwhy

@@ -1,0 +1,263 @@
+// Anything that recurs can mark a step: a kernel, a kind of call, a pause, an NVTX range. The best
+// mark cuts the most time into pieces that hold the same number of kernels.
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "analysis/numbers.hpp"
+#include "analysis/steps.hpp"
+
+namespace gpuwhy {
+namespace {
+
+constexpr Index kFewestSteps = 3;
+constexpr Nanos kShortestPause = kMillisecond;
+// Fewer kernels than this may be an inner loop, so their timing has to be even as well.
+constexpr Index kSubstantialStep = 8;
+constexpr double kNearTie = 0.97;
+
+std::uint64_t scrambled(Index name) {
+  const std::uint64_t spread = (static_cast<std::uint64_t>(name) + 1) * 0x9e3779b97f4a7c15U;
+  return spread ^ (spread >> 29);
+}
+
+enum class MarkKind { range, pause, call, kernel, sized_kernel };
+using Mark = std::tuple<MarkKind, std::int64_t, std::int64_t>;
+
+// Totals over the main lane's actions before a position.
+struct Progress {
+  Nanos done = 0;  // when their GPU work had ended
+  Index kernels = 0;
+  Nanos kernel_time = 0;
+  Index first_times = 0;  // kernels never seen before, and modules or graphs being built
+  Nanos allocating = 0;
+  std::uint64_t content = 0;  // a sum of the kernels' hashed names
+};
+
+struct Candidate {
+  MarkKind kind;
+  const std::vector<Index>* positions;
+  Index kernels = 0;  // in a usual step
+  Nanos duration = 0;
+  double score = 0;
+};
+
+class StepFinder {
+ public:
+  StepFinder(const Model& model, const Interval& limits) : model_(model), trace_(model.trace) {
+    progress_.push_back({.done = limits.start});
+    std::unordered_set<Index> seen;
+    const Action* previous = nullptr;
+    for (const Index index : model.schedule.lanes[0].actions) {
+      const Action& action = model.schedule.actions[index];
+      const Progress next = after(action, seen);
+      if (action.start >= limits.start && next.done <= limits.end) {
+        add_marks(action, previous);
+        starts_.push_back(action.start);
+        progress_.push_back(next);
+      } else if (starts_.empty()) {
+        progress_.back().done = next.done;
+      }
+      previous = &action;
+    }
+    add_range_marks();
+  }
+
+  std::optional<Steps> find() const {
+    std::vector<Candidate> candidates;
+    double best = 0;
+    for (const auto& [mark, positions] : marks_) {
+      if (size_of(positions) < kFewestSteps) continue;
+      candidates.push_back(judge(std::get<MarkKind>(mark), positions));
+      best = std::max(best, candidates.back().score);
+    }
+    std::erase_if(candidates, [&](const auto& one) { return one.score <= kNearTie * best; });
+    if (candidates.empty()) return std::nullopt;
+    // The shortest substantial step; failing that, one that the program's own rhythm marks.
+    return cut(*std::ranges::min_element(candidates, {}, [](const Candidate& one) {
+      const int rank = one.kernels >= kSubstantialStep ? 0 : one.kind < MarkKind::kernel ? 1 : 2;
+      return std::tuple(rank, one.kernels, -one.score);
+    }));
+  }
+
+ private:
+  Progress after(const Action& action, std::unordered_set<Index>& seen) const {
+    Progress next = progress_.back();
+    for (const Index index : model_.schedule.operations_of(action)) {
+      const Operation& operation = trace_.operations[index];
+      next.done = std::max(next.done, operation.end);
+      if (!operation.is_kernel()) continue;
+      ++next.kernels;
+      next.content += scrambled(operation.name);
+      next.kernel_time += operation.duration();
+      // A foreign trace starts mid-run, where everything is seen for the first time.
+      if (trace_.run && seen.insert(operation.name).second) ++next.first_times;
+    }
+    if (action.kind == CallKind::setup) ++next.first_times;
+    if (action.kind == CallKind::allocate) next.allocating += action.duration();
+    return next;
+  }
+
+  void mark(const Mark& what, Index position) {
+    auto& positions = marks_[what];
+    // Marks with no kernel between them, such as a run of frees, are one.
+    if (positions.empty() || progress_[positions.back()].kernels < progress_[position].kernels) {
+      positions.push_back(position);
+    }
+  }
+
+  void add_marks(const Action& action, const Action* previous) {
+    const Index position = size_of(starts_);
+    if (previous != nullptr && action.gap.total() >= kShortestPause) mark({MarkKind::pause, 0, 0}, position);
+    if (action.issued_count == 0) {
+      if (is_wait(action.kind) || is_memory_call(action.kind)) {
+        mark({MarkKind::call, static_cast<int>(action.kind), 0}, position);
+      }
+      return;
+    }
+    const Operation& first = trace_.operations[model_.schedule.operations_of(action).front()];
+    if (first.is_kernel()) {
+      mark({MarkKind::kernel, first.name, 0}, position);
+      mark({MarkKind::sized_kernel, first.name, first.size}, position);
+    } else if (first.is_transfer()) {
+      mark({MarkKind::call, -static_cast<int>(first.kind), first.size}, position);
+    }
+  }
+
+  void add_range_marks() {
+    for (const Range& range : trace_.ranges) {
+      const auto next = std::ranges::lower_bound(starts_, range.start);
+      if (next != starts_.end() && trace_.threads[range.thread].process == model_.schedule.lanes[0].process) {
+        mark({MarkKind::range, range.name, 0}, static_cast<Index>(next - starts_.begin()));
+      }
+    }
+  }
+
+  Progress between(Index from, Index to) const {
+    const Progress& a = progress_[from];
+    const Progress& b = progress_[to];
+    return {b.done - a.done, b.kernels - a.kernels, b.kernel_time - a.kernel_time,
+            b.first_times - a.first_times, b.allocating - a.allocating, b.content - a.content};
+  }
+
+  static double likeness(Index kernels, Index usual) {
+    const double ratio = share(std::min(kernels, usual), std::max(kernels, usual));
+    return ratio * ratio;
+  }
+
+  Candidate judge(MarkKind kind, const std::vector<Index>& positions) const {
+    std::vector<Index> kernels;
+    std::vector<Nanos> durations;
+    std::unordered_map<std::uint64_t, Index> repeats;
+    for (std::size_t i = 1; i < positions.size(); ++i) {
+      const Progress step = between(positions[i - 1], positions[i]);
+      kernels.push_back(step.kernels);
+      durations.push_back(step.done);
+      ++repeats[step.content];
+    }
+    Candidate candidate{kind, &positions, median(kernels), median(durations)};
+    const Nanos longest = candidate.duration * (candidate.kernels >= kSubstantialStep ? 20 : 2);
+    double regular_kernels = 0;
+    for (std::size_t i = 1; i < positions.size(); ++i) {
+      const Progress step = between(positions[i - 1], positions[i]);
+      const double weight = likeness(step.kernels, candidate.kernels);
+      regular_kernels += weight * step.kernels;
+      if (step.first_times == 0 || step.done <= longest / 10) {
+        // Steps whose kernels vary still count, but less than those that are all alike.
+        const double sameness = repeats[step.content] * 2 > size_of(kernels) ? 1 : 0.4;
+        candidate.score += sameness * weight * static_cast<double>(std::min(step.done, longest));
+      }
+    }
+    const Progress within = between(positions.front(), positions.back());
+    const Progress later = between(positions.back(), size_of(starts_));
+    // What lies before the first mark and after the last makes up one more step.
+    if (progress_.back().kernels - within.kernels >= candidate.kernels) {
+      candidate.score *= 1 + 1.0 / size_of(kernels);
+    }
+    // A few repeats are weak evidence, and a pattern that most of the work comes after is start-up.
+    candidate.score *= 1 - 0.5 / size_of(positions);
+    if (later.kernel_time > within.kernel_time || regular_kernels < 0.5 * within.kernels) {
+      candidate.score = 0;
+    }
+    return candidate;
+  }
+
+  // The first position at which `kernels` kernels, and the copies that trail them, are issued.
+  Index position_after(Index kernels, Index trailing) const {
+    const auto first = std::ranges::lower_bound(progress_, kernels, {}, &Progress::kernels);
+    const auto last = std::ranges::upper_bound(progress_, kernels, {}, &Progress::kernels) - 1;
+    return static_cast<Index>(std::min(first + trailing, last) - progress_.begin());
+  }
+
+  // Turns the cuts so that a step ends where the run's last one does, which a mark need not.
+  std::vector<Index> turned(const Candidate& candidate) const {
+    const std::vector<Index>& marks = *candidate.positions;
+    const Index total = progress_.back().kernels;
+    const Progress rest = between(marks.back(), size_of(starts_));
+    const bool ends_in_step = rest.kernels <= candidate.kernels && rest.first_times == 0;
+    const Index shift = ends_in_step ? rest.kernels : 0;
+    const Index trailing = ends_in_step ? trailing_actions(total) : 0;
+    std::vector<Index> cuts;
+    const Index before_first = progress_[marks.front()].kernels + shift - candidate.kernels;
+    if (before_first >= 0) cuts.push_back(position_after(before_first, before_first > 0 ? trailing : 0));
+    for (const Index position : marks) {
+      const Index kernels = std::min(progress_[position].kernels + shift, total);
+      const Index cut = position_after(kernels, kernels > 0 ? trailing : 0);
+      if (cuts.empty() || cut > cuts.back()) cuts.push_back(cut);
+    }
+    return cuts;
+  }
+
+  // How many actions after the last kernel follow it closely with GPU work, such as a read-back.
+  Index trailing_actions(Index total_kernels) const {
+    const Index first = position_after(total_kernels, 0);
+    Index count = 0;
+    for (Index at = first; at < size_of(starts_) && starts_[at] < progress_[at].done + kLongestDispatch; ++at) {
+      if (progress_[at + 1].done > progress_[at].done) count = at + 1 - first;
+    }
+    return count;
+  }
+
+  bool is_warm_up(const Progress& step, const Candidate& usual, bool leading) const {
+    const bool slow = step.done > 2 * usual.duration;
+    return (step.first_times > 0 && (leading || slow)) ||
+           (slow && step.allocating * 4 > step.done - usual.duration && leading) ||
+           (leading && likeness(step.kernels, usual.kernels) < 0.5);
+  }
+
+  std::optional<Steps> cut(const Candidate& candidate) const {
+    const std::vector<Index> cuts = turned(candidate);
+    Index first = 0;
+    Index last = size_of(cuts) - 1;
+    // Compiling and autotuning can come back after a few quick steps.
+    const Index early = std::max<Index>(2, last / 5);
+    for (Index step = 0; step < last && (step == first || step < early); ++step) {
+      if (is_warm_up(between(cuts[step], cuts[step + 1]), candidate, step == first)) first = step + 1;
+    }
+    // In a recording, the first step also holds all that came before it.
+    if (first == 0 && trace_.run && progress_[cuts[0]].kernels == 0) first = 1;
+    while (last > first && likeness(between(cuts[last - 1], cuts[last]).kernels, candidate.kernels) < 0.5) {
+      --last;
+    }
+    if (last - first < kFewestSteps - (first > 0 ? 1 : 0)) return std::nullopt;
+    Steps steps{.may_be_inner_loop = candidate.kernels < kSubstantialStep && candidate.kind >= MarkKind::kernel};
+    for (Index step = first; step <= last; ++step) steps.boundaries.push_back(progress_[cuts[step]].done);
+    const Progress before = between(0, cuts[first]);
+    steps.after_warm_up = before.first_times > 0 || before.allocating > candidate.duration;
+    return steps;
+  }
+
+  const Model& model_;
+  const Trace& trace_;
+  std::vector<Nanos> starts_;
+  std::vector<Progress> progress_;  // one more than starts_
+  std::map<Mark, std::vector<Index>> marks_;
+};
+
+}  // namespace
+
+std::optional<Steps> repeating_steps(const Model& model, const Interval& limits) {
+  return StepFinder(model, limits).find();
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,232 @@
+#include "analysis/replay.hpp"
+
+#include <map>
+
+#include "analysis/numbers.hpp"
+
+namespace gpuwhy {
+namespace {
+
+constexpr Nanos kAsyncCall = 5 * kMicrosecond;
+// A longer lag between operations is a wait for something outside the trace, which a graph keeps.
+constexpr Nanos kLongestNodeLag = 20 * kMicrosecond;
+
+// How fast the main lane has lately gone, against the recording.
+class Pace {
+ public:
+  void advance(Nanos recorded, Nanos replayed) {
+    constexpr double kMemory = 0.995;
+    recorded_sum_ = kMemory * recorded_sum_ + static_cast<double>(recorded - recorded_);
+    replayed_sum_ = kMemory * replayed_sum_ + static_cast<double>(replayed - replayed_);
+    recorded_ = recorded;
+    replayed_ = replayed;
+  }
+
+  Nanos translate(Nanos recorded) const {
+    const double pace = recorded_sum_ > 0 ? std::max(0.0, replayed_sum_ / recorded_sum_) : 1;
+    return replayed_ + scaled(recorded - recorded_, pace);
+  }
+
+ private:
+  Nanos recorded_ = 0, replayed_ = 0;
+  double recorded_sum_ = 0, replayed_sum_ = 0;
+};
+
+// The point of `after` that matches `time` in `before`.
+Nanos carry_over(Nanos time, const Interval& before, const Interval& after) {
+  if (time >= before.end) return after.end;
+  if (before.duration() == after.duration()) return after.start + (time - before.start);
+  return after.start + scaled(after.duration(), share(static_cast<double>(time - before.start),
+                                                      static_cast<double>(before.duration())));
+}
+
+class Replayer {
+ public:
+  Replayer(const Model& model, const Scenario& scenario, Nanos unchanged_until)
+      : model_(model), scenario_(scenario), operations_(model.trace.operations.size()) {
+    const Schedule& schedule = model.schedule;
+    actions_.reserve(schedule.actions.size());
+    std::vector<Nanos> lane_clock(schedule.lanes.size());
+    Pace pace;
+    for (Index index = 0; index < size_of(schedule.actions); ++index) {
+      const Action& action = schedule.actions[index];
+      const Lane& lane = schedule.lanes[action.lane];
+      Nanos& clock = lane_clock[action.lane];
+      Nanos start = clock + (action.start <= unchanged_until ? action.gap.total() : gap_before(action));
+      const bool resumes = lane.actions.front() == index ||
+                           (lane.follows && action.gap.total() > action.gap.dispatch);
+      if (action.lane == 0) {
+        pace.advance(action.start, start);
+      } else if (resumes) {
+        start = std::max(clock, pace.translate(action.start));
+      }
+      for (const Index operation : schedule.operations_of(action)) run(operation, action, start);
+      clock = end_of(action, model.needs.actions[index], start);
+      actions_.push_back({start, clock});
+    }
+  }
+
+  // When the replay gets as far as the recording was at `time`.
+  Nanos reaches(Nanos time) const {
+    Nanos reached = 0;
+    bool gpu_busy = false;
+    const auto& recorded = model_.trace.operations;
+    for (std::size_t i = 0; i < recorded.size() && recorded[i].start < time; ++i) {
+      reached = std::max(reached, carry_over(time, recorded[i], operations_[i]));
+      gpu_busy = gpu_busy || recorded[i].end >= time;
+    }
+    // The host may be any way ahead of a busy GPU, so its place says nothing.
+    if (gpu_busy) return reached;
+    for (const Lane& lane : model_.schedule.lanes) {
+      if (!lane.follows) reached = std::max(reached, lane_reaches(lane, time));
+    }
+    return reached;
+  }
+
+ private:
+  Nanos lane_reaches(const Lane& lane, Nanos time) const {
+    const auto& recorded = model_.schedule.actions;
+    const auto next = std::ranges::upper_bound(lane.actions, time, {},
+                                               [&](Index action) { return recorded[action].start; });
+    Interval gap;
+    Interval replayed_gap;
+    if (next != lane.actions.begin()) {
+      const Index last = *std::prev(next);
+      if (time < recorded[last].end || next == lane.actions.end()) {
+        return carry_over(time, recorded[last], actions_[last]);
+      }
+      gap.start = recorded[last].end;
+      replayed_gap.start = actions_[last].end;
+    } else if (&lane != model_.schedule.lanes.data()) {
+      return 0;
+    }
+    gap.end = recorded[*next].start;
+    replayed_gap.end = actions_[*next].start;
+    return carry_over(time, gap, replayed_gap);
+  }
+
+  Nanos less_profiler(Nanos dispatch) const {
+    if (!scenario_.without_profiler || dispatch <= 0) return dispatch;
+    const ProfilerCost& cost = model_.trace.profiler_cost;
+    return dispatch - std::min(scaled(dispatch, cost.share), cost.limit / 2);
+  }
+
+  bool is_host_work(const Action& action) const {
+    return model_.is_host_work(static_cast<Index>(&action - model_.schedule.actions.data()));
+  }
+
+  bool in_graph(const Action& action) const {
+    return scenario_.graph_node_lag && action.graphable && !is_host_work(action);
+  }
+
+  const Operation* transfer_of(const Action& action) const {
+    if (action.kind != CallKind::copy || action.issued_count == 0) return nullptr;
+    const Operation& copy = model_.trace.operations[model_.schedule.operations_of(action).back()];
+    return copy.is_transfer() ? &copy : nullptr;
+  }
+
+  bool gets_pinned(const Operation& copy) const {
+    return scenario_.pinned_rate && copy.host_memory == HostMemory::pageable && copy.size > kSmallCopyBytes;
+  }
+
+  bool gets_overlapped(const Operation& copy) const {
+    return scenario_.overlapped_copies && copy.is_transfer() && !Model::is_scalar_read(copy);
+  }
+
+  // The scenario does away with the call.
+  bool vanishes(const Action& action) const {
+    if (in_graph(action)) return true;
+    if (is_memory_call(action.kind)) return scenario_.without_allocations;
+    if (is_wait(action.kind)) return scenario_.without_waits;
+    const Operation* copy = transfer_of(action);
+    return copy != nullptr &&
+           (gets_overlapped(*copy) || (scenario_.without_waits && Model::is_scalar_read(*copy)));
+  }
+
+  Nanos gap_before(const Action& action) const {
+    if (in_graph(action)) return std::min<Nanos>(0, action.gap.dispatch);
+    const bool gone = vanishes(action) && action.gap.dispatch > 0;
+    return (gone ? 0 : less_profiler(action.gap.dispatch)) +
+           scaled(action.gap.input, scenario_.input_factor) +
+           scaled(action.gap.host, scenario_.host_factor);
+  }
+
+  Nanos duration_of(const Operation& operation, const Action& action) const {
+    if (operation.is_transfer() && vanishes(action)) return 0;
+    if (gets_pinned(operation)) {
+      return std::min(operation.duration(), scaled(operation.size, 1 / *scenario_.pinned_rate));
+    }
+    const auto& factor = scenario_.operation_factor;
+    return factor ? scaled(operation.duration(), factor(operation)) : operation.duration();
+  }
+
+  // A negative lag is an overlap, which shrinks with the operation that it overlaps.
+  Nanos ready_after(const Edge& edge, Nanos lag) const {
+    const Interval& replayed = operations_[edge.operation];
+    if (lag >= 0) return replayed.end + lag;
+    const Interval& recorded = model_.trace.operations[edge.operation];
+    const Nanos time = recorded.end + lag;
+    return time >= recorded.start ? carry_over(time, recorded, replayed)
+                                  : replayed.start - (recorded.start - time);
+  }
+
+  void run(Index index, const Action& action, Nanos launched) {
+    const Operation& operation = model_.trace.operations[index];
+    const OperationNeeds& needs = model_.needs.operations[index];
+    const bool gone = vanishes(action);
+    Nanos lag = is_host_work(action) ? scaled(needs.launch_lag, scenario_.host_factor)
+ : less_profiler(needs.launch_lag);
+    if (gone || gets_pinned(operation)) lag = std::min(lag, gone ? 0 : kAsyncCall);
+    Nanos start = launched + lag;
+    for (const Edge& edge : model_.needs.edges_in(needs.edges)) {
+      const bool tightened = gone && edge.lag < kLongestNodeLag;
+      start = std::max(
+          start, ready_after(edge, tightened ? std::min(edge.lag, scenario_.graph_node_lag.value_or(0))
+                                             : edge.lag));
+    }
+    operations_[index] = {start, start + duration_of(operation, action)};
+  }
+
+  Nanos end_of(const Action& action, const ActionNeeds& needs, Nanos start) const {
+    if (vanishes(action)) return start;
+    const Operation* copy = transfer_of(action);
+    if (copy != nullptr && gets_pinned(*copy) && copy->kind == OperationKind::to_device) {
+      return start + std::min(needs.own_time, kAsyncCall);
+    }
+    Nanos end = start + (is_host_work(action) ? scaled(needs.own_time, scenario_.host_factor)
+                                   : less_profiler(needs.own_time));
+    for (const Edge& edge : model_.needs.edges_in(needs.edges)) {
+      end = std::max(end, ready_after(edge, edge.lag));
+    }
+    return end;
+  }
+
+  const Model& model_;
+  const Scenario& scenario_;
+  std::vector<Interval> operations_;
+  std::vector<Interval> actions_;
+};
+
+// Copies that overlap the kernels still share the link with each other.
+Nanos time_on_busiest_link(const Trace& trace, const Scenario& scenario, const Interval& window) {
+  std::map<std::pair<Index, OperationKind>, Nanos> links;
+  Nanos busiest = 0;
+  for (const Operation& copy : trace.operations) {
+    if (!copy.is_transfer() || copy.size <= kSmallCopyBytes) continue;
+    Nanos time = copy.overlap(window);
+    if (scenario.pinned_rate) time = std::min(time, scaled(copy.size, 1 / *scenario.pinned_rate));
+    busiest = std::max(busiest, links[{copy.device, copy.kind}] += time);
+  }
+  return busiest;
+}
+
+}  // namespace
+
+Nanos replay(const Model& model, const Scenario& scenario, const Interval& window,
+             Nanos unchanged_until) {
+  const Replayer replayer(model, scenario, unchanged_until);
+  const Nanos least = scenario.overlapped_copies ? time_on_busiest_link(model.trace, scenario, window) : 0;
+  return std::max({replayer.reaches(window.end) - replayer.reaches(window.start), least, Nanos{1}});
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "analysis/model.hpp"
+
+namespace gpuwhy {
+
+// A change to the program or the machine. The default is no change.
+struct Scenario {
+  // A factor on each operation's time.
+  std::function<double(const Operation&)> operation_factor;
+  double host_factor = 1;
+  double input_factor = 1;
+  bool without_waits = false;
+  bool without_allocations = false;
+  bool without_profiler = false;
+  // Launches become CUDA graphs, with this time between nodes.
+  std::optional<Nanos> graph_node_lag;
+  // Large pageable copies become pinned, at this many bytes a nanosecond (GB/s).
+  std::optional<double> pinned_rate;
+  // Copies run beside the kernels, batched into few calls.
+  bool overlapped_copies = false;
+};
+
+// How long the work of `window` would take. Host time before `unchanged_until` stays as it was.
+Nanos replay(const Model& model, const Scenario& scenario, const Interval& window,
+             Nanos unchanged_until = 0);
+
+}  // namespace gpuwhy

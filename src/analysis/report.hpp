@@ -1,0 +1,167 @@
+// Everything that gpuwhy concludes from one trace. Times are in nanoseconds and, unless a field says
+// otherwise, within the window. Text is valid UTF-8 but may hold control characters.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/blame.hpp"
+
+namespace gpuwhy {
+
+struct Speedup {
+  double likely = 1;
+  double low = 1;
+  double high = 1;
+};
+
+struct WhatIf {
+  std::string id;
+  std::optional<Speedup> speedup;  // absent where it cannot be predicted
+  std::string title;
+  std::string advice;
+  bool upper_bound = false;  // it assumes that the work goes away entirely
+  std::optional<bool> fits_in_memory;
+
+  bool is_fix() const { return id.starts_with("fix:"); }
+};
+
+struct Place {
+  std::string file;  // empty for an operator
+  int line = 0;
+  std::string function;
+};
+
+struct Location : Place {
+  double idle = 0;
+  Cause cause = Cause::host;
+  std::optional<Place> library;  // what it was calling, most of the time
+  std::string call;              // the CUDA call that it made, if that was the cost
+  // Shares of `idle`, where the thread's state is known.
+  struct States {
+    double running = 0, blocked = 0, disk = 0, waiting_for_core = 0;
+  };
+  std::optional<States> states;
+};
+
+// A line whose CUDA call waits, copies pageable memory or allocates.
+struct CallSite : Place {
+  std::string call;
+  Cause cause = Cause::sync;
+  std::int64_t count = 0;
+  double time = 0;
+};
+
+enum class Limit { unknown, compute, bandwidth, too_small, communication };
+
+struct KernelRow {
+  std::string name;
+  std::int64_t count = 0;
+  double time = 0;
+  Limit limit = Limit::unknown;
+};
+
+struct CopyRow {
+  OperationKind kind = OperationKind::to_device;
+  HostMemory host_memory = HostMemory::unknown;
+  std::int64_t count = 0;
+  double bytes = 0;
+  double time = 0;
+};
+
+struct RangeRow {
+  std::string name;
+  std::int64_t count = 0;
+  double cpu_time = 0;
+  double gpu_time = 0;  // of the work launched inside it
+};
+
+// Over the whole file.
+struct FailedCall {
+  std::string call;
+  int code = 0;
+  std::string error;
+  std::int64_t count = 0;
+  std::optional<Place> place;
+};
+
+struct MemoryHolder {
+  std::optional<Place> place;
+  double bytes = 0;
+  std::int64_t count = 0;
+};
+
+// Over the whole file.
+struct MemoryUse {
+  std::optional<double> peak;
+  std::vector<std::pair<Nanos, double>> over_time;
+  std::vector<MemoryHolder> held_at_failure;  // when an allocation last failed
+};
+
+struct Sensors {
+  std::optional<double> joules, watts, peak_celsius, clock_mhz;
+  std::optional<double> sm_active, tensor_active, dram_active, fp32_active;
+  std::optional<double> peak_memory_used;  // by all processes, with their contexts
+  double heat_throttled = 0;               // shares of the readings
+  double power_throttled = 0;
+  bool shared = false;
+};
+
+struct DeviceReport {
+  Index device = 0;
+  std::int64_t number = 0;
+  std::string name;
+  std::optional<std::int64_t> memory_bytes;
+  std::int64_t operations = 0;  // over the whole file
+  double busy = 0;              // over the whole file
+  std::optional<Breakdown> breakdown;
+  MemoryUse memory;
+  Sensors sensors;
+};
+
+// Something about the GPU's own work that is worth knowing.
+struct Finding {
+  std::string id;
+  std::string text;
+};
+
+struct Report {
+  Cause cause = Cause::unknown;
+  std::string summary;
+  std::optional<Run> run;
+  Interval span;
+  Window window;
+  Breakdown breakdown;
+  std::optional<double> profiler_cost;
+  std::vector<WhatIf> what_if;  // fixes, best first, and then other GPUs
+  std::vector<Location> locations;
+  std::vector<CallSite> call_sites;
+  std::vector<DeviceReport> devices;
+  std::vector<KernelRow> kernels;
+  std::vector<CopyRow> copies;
+  std::vector<RangeRow> ranges;
+  std::vector<FailedCall> failed_calls;
+  std::vector<Finding> findings;
+  std::vector<std::string> warnings;
+  std::vector<Stall> stalls;
+  std::vector<std::pair<double, double>> speed_curve;  // a GPU's speed, and the program's
+
+  // The factor from a time in the window to a time in each step; 1 without steps.
+  double per_step() const {
+    if (!window.steps) return 1;
+    return share(static_cast<double>(window.steps->span().duration()) / window.steps->count(),
+                 static_cast<double>(window.duration()));
+  }
+};
+
+// "train.py:41 in load_batch"
+std::string describe(const Place& place);
+
+// Without return type, template arguments and parameters, but with the operation where a generic
+// kernel names it only in those.
+std::string short_name(std::string_view function);
+
+std::string_view id_of(Limit limit);
+
+}  // namespace gpuwhy

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analysis/report.hpp"
+
+namespace gpuwhy {
+
+// NVML's readings of one GPU, summed up over the window.
+Sensors sum_up_sensors(const Trace& trace, Index device, const Interval& window);
+
+// Throttling, and other processes on the card.
+std::vector<Finding> sensor_findings(const DeviceReport& device);
+
+}  // namespace gpuwhy

@@ -1,0 +1,125 @@
+#include "analysis/summary.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace gpuwhy {
+namespace {
+
+std::string_view headline(Cause cause) {
+  switch (cause) {
+    case Cause::gpu:
+      return "The GPU is the limit, and the program is healthy";
+    case Cause::copy:
+      return "The GPU waits for copies";
+    case Cause::collective:
+      return "The GPU waits for communication with other GPUs";
+    case Cause::input:
+      return "The GPU waits for input data";
+    case Cause::launch:
+      return "The GPU finishes its kernels faster than the CPU launches them";
+    case Cause::alloc:
+      return "The GPU waits while memory is allocated and freed";
+    case Cause::sync:
+      return "The CPU and the GPU take turns instead of working together";
+    case Cause::startup:
+      return "The run is mostly start-up, with no steady state, and the GPU mostly waits";
+    default:
+      return "The GPU waits for the CPU";
+  }
+}
+
+std::string_view way_onto_gpu(Framework framework) {
+  switch (framework) {
+    case Framework::pytorch:
+      return "Move the model and its data with .to(\"cuda\").";
+    case Framework::jax:
+      return "Check jax.devices() and JAX_PLATFORMS.";
+    case Framework::tensorflow:
+      return "Check tf.config.list_physical_devices(\"GPU\").";
+    case Framework::cupy:
+      return "Check that the arrays are CuPy's and not NumPy's.";
+    default:
+      return "Check that the program takes its GPU path.";
+  }
+}
+
+std::string reason_unused(const Trace& trace, const Report& report) {
+  const auto kernels = std::ranges::count_if(trace.operations, &Operation::is_kernel);
+  if (kernels > 0) {
+    return fmt::format("The GPU was not used for {}: the {} ran outside that time. {}",
+                       format_duration(static_cast<double>(report.window.duration())),
+                       kernels == 1 ? "only kernel" : count_of(kernels, "kernel"), way_onto_gpu(trace.framework));
+  }
+  const std::string never = "The GPU was never used: ";
+  if (!trace.run) return never + "the trace has no kernel. " + std::string(way_onto_gpu(trace.framework));
+  const Run& run = *trace.run;
+  if (run.cuda_processes == 0 && run.driver_missing) return never + "this machine has no NVIDIA driver.";
+  if (run.visible_devices && (run.visible_devices->empty() || run.visible_devices->starts_with('-'))) {
+    return fmt::format("{}CUDA_VISIBLE_DEVICES=\"{}\" hides every GPU.", never, *run.visible_devices);
+  }
+  if (run.cuda_processes == 0) {
+    return never + "the program never started CUDA. Check that it asks for the GPU, and that its "
+                   "framework is a CUDA build.";
+  }
+  if (!report.failed_calls.empty()) {
+    const FailedCall& failure = report.failed_calls.front();
+    return fmt::format("{}{} failed ({}).", never, failure.call, failure.error);
+  }
+  if (trace.devices.empty()) return never + "CUDA started but found no GPU that it could use.";
+  return never + "the program started CUDA but launched no kernel. " + std::string(way_onto_gpu(trace.framework));
+}
+
+}  // namespace
+
+std::string summarise(const Report& report) {
+  const double work = report.breakdown[Cause::gpu];
+  const double all = report.breakdown.total();
+  const double per_step = report.per_step();
+  return fmt::format("{}: {} works {} of {} ({}).", headline(report.cause),
+                     report.cause == Cause::sync || report.cause == Cause::gpu ? "the GPU" : "it",
+                     format_duration(work * per_step),
+                     report.window.steps ? "every " + format_duration(all * per_step) + " step" : format_duration(all),
+                     format_percent(share(work, all)));
+}
+
+void judge_idle_window(const Trace& trace, Report& report) {
+  const auto& problems = trace.problems;
+  const auto blind = std::ranges::find(problems, ProblemKind::not_recorded, &Problem::kind);
+  const bool launched = std::ranges::any_of(trace.calls, [&](const Call& call) {
+    return call.kind == CallKind::launch && call.result == 0 && trace.operations.empty();
+  });
+  const bool has_kernels = std::ranges::any_of(trace.operations, &Operation::is_kernel);
+  report.cause = Cause::unknown;
+  const std::string unknown = "It is not known whether the GPU was used: ";
+  if (blind != problems.end()) {
+    report.summary = unknown + blind->text;
+  } else if (launched) {
+    report.summary = unknown + "the program launched work, but the trace has none of the GPU's own events.";
+  } else if (trace.incomplete && !has_kernels) {
+    report.summary = unknown + "the file has no kernel, but part of it is missing.";
+  } else {
+    report.cause = Cause::unused;
+    report.summary = reason_unused(trace, report);
+    if (!trace.run && trace.calls.empty() && !has_kernels) {
+      report.warnings.emplace_back(
+          "The trace has no CUDA call either. A profiler set to record only the CPU gives the same picture.");
+    }
+  }
+  report.breakdown[report.cause] = static_cast<double>(report.window.duration());
+}
+
+std::vector<std::string> warnings_of(const Trace& trace) {
+  std::vector<std::string> warnings;
+  for (const Problem& problem : trace.problems) {
+    const char* lead = problem.kind == ProblemKind::not_recorded ? "Not everything was recorded: "
+                       : problem.kind == ProblemKind::stopped    ? "Recording stopped early: "
+                       : problem.kind == ProblemKind::no_stacks  ? "No source lines: "
+                                                                 : "";
+    warnings.push_back(lead + problem.text);
+  }
+  return warnings;
+}
+
+}  // namespace gpuwhy

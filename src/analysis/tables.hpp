@@ -1,0 +1,20 @@
+// Plain totals, which need no judgement.
+#pragma once
+
+#include <vector>
+
+#include "analysis/report.hpp"
+
+namespace gpuwhy {
+
+// Each GPU that ran anything, with its operations and busy time over the whole file.
+std::vector<DeviceReport> list_devices(const Trace& trace);
+
+std::vector<CopyRow> list_copies(const Trace& trace, const Interval& window);
+
+std::vector<RangeRow> list_ranges(const Trace& trace, const Interval& window);
+
+std::vector<FailedCall> list_failed_calls(const Trace& trace, const Stacks& stacks,
+                                          const std::vector<Index>& call_stacks);
+
+}  // namespace gpuwhy

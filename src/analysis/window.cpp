@@ -1,0 +1,88 @@
+#include "analysis/window.hpp"
+
+namespace gpuwhy {
+namespace {
+
+// Interpreters and frameworks take about this long to shut down.
+constexpr Nanos kShutdown = kSecond;
+constexpr Nanos kShortestCpuPhase = 200 * kMillisecond;
+constexpr Nanos kShortestSetUp = 100 * kMillisecond;
+constexpr double kNegligibleGpuShare = 0.001;
+
+// When the program's own work ended and its shutdown began.
+Nanos end_of_work(const Model& model, Nanos gpu_end) {
+  const Trace& trace = model.trace;
+  Nanos end = model.stacks.last_user_activity().value_or(trace.span.end - kShutdown);
+  for (const Call& call : trace.calls) {
+    if (is_wait(call.kind)) end = std::max(end, call.end);
+  }
+  return std::clamp(std::max(end, gpu_end), trace.span.start, trace.span.end);
+}
+
+Window window_of_recording(const Model& model, std::optional<Steps> steps) {
+  const Trace& trace = model.trace;
+  Nanos gpu_end = 0;
+  Nanos kernel_time = 0;
+  std::optional<Nanos> first_kernel;
+  for (const Operation& operation : trace.operations) {
+    gpu_end = std::max(gpu_end, operation.end);
+    if (!operation.is_kernel()) continue;
+    kernel_time += operation.duration();
+    if (!first_kernel) first_kernel = operation.start;
+  }
+  const Nanos end = end_of_work(model, gpu_end);
+  const Nanos cpu_phase = end - gpu_end;
+  // A short loop says little about a program that then works long without the GPU.
+  if (steps && cpu_phase <= std::max(2 * kShutdown, 3 * steps->span().duration())) {
+    return {steps->span(), steps};
+  }
+  const bool only_touched_gpu = cpu_phase >= kShortestCpuPhase &&
+                                share(static_cast<double>(kernel_time), static_cast<double>(cpu_phase)) <
+                                    kNegligibleGpuShare;
+  if (only_touched_gpu && !trace.incomplete) return {{gpu_end, end}};
+  if (steps) return {{steps->span().start, end}};
+  return {{trace.span.start, end}, std::nullopt, first_kernel.value_or(0)};
+}
+
+// A foreign trace that covers the program's start shows CUDA being set up, which is slow.
+Nanos end_of_startup(const Trace& trace) {
+  const Nanos first_kernel = std::ranges::find_if(trace.operations, &Operation::is_kernel)->start;
+  const bool sets_up = std::ranges::any_of(trace.calls, [&](const Call& call) {
+    return call.start < first_kernel && call.duration() > kShortestSetUp &&
+           (call.kind == CallKind::setup || is_memory_call(call.kind));
+  });
+  return sets_up ? first_kernel : 0;
+}
+
+// Steps that cover only part of a window would make "each step" mislead.
+Window with_steps_if_they_cover(const Interval& span, std::optional<Steps> steps) {
+  if (steps && steps->span().overlap(span) * 10 < span.duration() * 7) steps.reset();
+  return {span, std::move(steps)};
+}
+
+}  // namespace
+
+Window choose_window(const Model& model) {
+  const Trace& trace = model.trace;
+  if (const auto marked = marked_steps(model)) return {marked->span(), marked};
+  const auto steps = repeating_steps(model, trace.span);
+  if (trace.run) return window_of_recording(model, steps);
+  // Whoever made a foreign trace chose what it covers, so only a warm-up is left out.
+  const Nanos start = steps && steps->after_warm_up ? steps->span().start : trace.span.start;
+  Window window = with_steps_if_they_cover({start, trace.span.end}, steps);
+  if (!window.steps) window.startup_until = end_of_startup(trace);
+  return window;
+}
+
+Window fixed_window(const Model& model, const Interval& limits) {
+  auto steps = marked_steps(model);
+  if (steps) {
+    std::erase_if(steps->boundaries, [&](Nanos time) { return time < limits.start || time > limits.end; });
+    if (steps->count() < 1) steps.reset();
+  } else {
+    steps = repeating_steps(model, limits);
+  }
+  return with_steps_if_they_cover(limits, steps);
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,45 @@
+// Each command takes its flags, makes one call and hands the result to a renderer. The flags are
+// declared in command_line.cpp, the only file that pays for compiling CLI11.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpuwhy {
+
+constexpr int kCheckFailed = 1;
+constexpr int kBadInput = 2;
+// For commands that otherwise end as the user's program did.
+constexpr int kOwnFailure = 125;
+
+struct ReportFlags {
+  std::string file;
+  bool json = false;
+  std::string html, perfetto;
+  std::vector<std::string> what_if;
+  std::optional<double> from, to;
+};
+
+struct ProfileFlags {
+  std::vector<std::string> command;
+  std::string output;
+  bool force = false;
+  std::string html;
+  std::vector<std::string> what_if;
+};
+
+struct DiffFlags {
+  std::string before, after;
+  bool json = false;
+  std::optional<double> fail_over;
+};
+
+// Each returns the exit status, or throws UserError.
+int profile_command(const ProfileFlags& flags);
+int report_command(const ReportFlags& flags);
+int diff_command(const DiffFlags& flags);
+
+int run_command_line(int argc, char** argv);
+
+}  // namespace gpuwhy

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdio>
+#include <string_view>
+
+#include "render/page.hpp"
+
+namespace gpuwhy {
+
+TerminalStyle style_for(std::FILE* stream);
+
+// One line on stderr.
+void complain(std::string_view message);
+
+// Throws UserError if stdout does not take it.
+void print_result(std::string_view text);
+
+}  // namespace gpuwhy

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace gpuwhy {
+
+struct Card {
+  std::string_view name;  // as NVML gives it
+  int compute_major;
+  int multiprocessors;
+  double boost_mhz;
+  double fp32_tflops;
+  double tf32_tflops;         // 0 where the card lacks it or no figure is published
+  double fp16_tensor_tflops;  // 0 without tensor cores
+  double memory_gb_per_s;
+  double memory_gib;
+  int pcie_generation;
+};
+
+std::span<const Card> all_cards();
+
+// The card that a user means by "h200" or "RTX A4000". Throws UserError, listing the near names, if
+// there is none or more than one.
+const Card& card_named(std::string_view typed);
+
+// The card that a driver calls `name`, or failing that the same model with the nearest memory size.
+// Null if the table has no such model.
+const Card* card_like(std::string_view name, std::int64_t multiprocessors, std::int64_t memory_bytes);
+
+}  // namespace gpuwhy

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "analysis/comparison.hpp"
+#include "render/page.hpp"
+
+namespace gpuwhy {
+
+// `limit` is the percent of slowdown that was allowed, if any.
+std::string render_text(const Comparison& comparison, std::optional<double> limit, TerminalStyle style);
+std::string render_json(const Comparison& comparison, std::optional<double> limit);
+
+}  // namespace gpuwhy

@@ -1,0 +1,2 @@
+#include "render/html.hpp"
+std::string gpuwhy::render_html(const Trace&, const Report&){return "";}

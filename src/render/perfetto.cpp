@@ -1,0 +1,180 @@
+#include "render/perfetto.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+#include <utility>
+
+#include "render/json_writer.hpp"
+
+namespace gpuwhy {
+namespace {
+
+// Rows need ids that no real process or stream has.
+constexpr Index kFirstHostProcess = 1000;
+constexpr Index kStallRow = 1'000'000;
+
+std::string microseconds(Nanos time) { return fmt::format("{}.{:03}", time / kMicrosecond, time % kMicrosecond); }
+
+std::string as_json(std::string_view text) {
+  CompactJsonWriter json;
+  json.value(text);
+  return json.text();
+}
+
+class PerfettoWriter {
+ public:
+  PerfettoWriter(const Trace& trace, const std::function<void(std::string_view)>& append)
+      : trace_(trace), append_(append) {
+    for (const std::string& name : trace.names) names_.push_back(as_json(name));
+  }
+
+  void write(const Report& report) {
+    pending_ = fmt::format(R"({{"schemaVersion":1,"displayTimeUnit":"ns","deviceProperties":{},"traceEvents":[)",
+                           device_properties());
+    write_host();
+    write_operations();
+    write_stalls(report);
+    for (const DeviceReport& device : report.devices) {
+      row_name("process_name", device.device, 0, fmt::format("GPU {} {}", device.number, device.name));
+      write_counters(device);
+    }
+    append_(pending_ + "\n]}\n");
+  }
+
+ private:
+  template <class... Values>
+  void event(fmt::format_string<Values...> format, Values&&... values) {
+    pending_ += std::exchange(first_, false) ? "\n" : ",\n";
+    fmt::format_to(std::back_inserter(pending_), format, std::forward<Values>(values)...);
+    if (pending_.size() > (1 << 20)) append_(std::exchange(pending_, {}));
+  }
+
+  void slice(std::string_view category, std::string_view quoted_name, std::pair<Index, std::int64_t> row,
+             const Interval& when, std::string_view arguments = {}) {
+    event(R"({{"ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}})", category,
+          quoted_name, row.first, row.second, microseconds(when.start), microseconds(when.duration()), arguments);
+  }
+
+  void flow(char phase, Index id, std::pair<Index, std::int64_t> row, Nanos time) {
+    event(R"({{"ph":"{}","cat":"ac2g","name":"launch","id":{},"pid":{},"tid":{},"ts":{},"bp":"e"}})", phase, id,
+          row.first, row.second, microseconds(time));
+  }
+
+  void row_name(std::string_view kind, Index process, std::int64_t thread, std::string_view name) {
+    event(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})", kind, process, thread, as_json(name));
+  }
+
+  std::pair<Index, std::int64_t> host_row(Index thread) const {
+    return {kFirstHostProcess + trace_.threads[thread].process, trace_.threads[thread].id & 0x7fffffff};
+  }
+
+  std::string device_properties() const {
+    CompactJsonWriter json;
+    Index id = 0;
+    json.objects(trace_.devices, [&](const Device& device) {
+      json.field("id", id++);
+      json.field("name", device.name);
+      json.field("numSms", device.multiprocessors);
+      json.field("totalGlobalMem", device.memory_bytes);
+      json.field("computeMajor", device.compute_major);
+    });
+    return json.text();
+  }
+
+  void write_host() {
+    std::set<Index> processes;
+    for (const Thread& thread : trace_.threads) processes.insert(thread.process);
+    for (const Index process : processes) row_name("process_name", kFirstHostProcess + process, 0, "Host");
+    for (const Range& range : trace_.ranges) slice("user_annotation", names_[range.name], host_row(range.thread), range);
+    for (Index index = 0; index < size_of(trace_.calls); ++index) {
+      const Call& call = trace_.calls[index];
+      slice("cuda_runtime", names_[call.name], host_row(call.thread), call,
+            fmt::format(R"("correlation":{},"result":{})", index + 1, call.result));
+    }
+  }
+
+  static std::string copy_name(const Operation& copy) {
+    constexpr std::array kMemories{"Host", "Pageable", "Pinned"};
+    const char* host = kMemories.at(static_cast<std::size_t>(copy.host_memory));
+    switch (copy.kind) {
+      case OperationKind::to_device:
+        return fmt::format("\"Memcpy HtoD ({} -> Device)\"", host);
+      case OperationKind::to_host:
+        return fmt::format("\"Memcpy DtoH (Device -> {})\"", host);
+      case OperationKind::between_devices:
+        return "\"Memcpy PtoP\"";
+      case OperationKind::set:
+        return "\"Memset\"";
+      default:
+        return "\"Memcpy DtoD\"";
+    }
+  }
+
+  void write_operations() {
+    // Slices in one row must nest, so work that overlaps on a stream goes to a further row.
+    std::map<std::pair<Index, Index>, std::vector<std::pair<Index, Nanos>>> rows;
+    std::vector<bool> linked(trace_.calls.size());
+    Index row_count = 0;
+    for (const Operation& operation : trace_.operations) {
+      auto& own = rows[{operation.device, operation.stream}];
+      auto free = std::ranges::find_if(own, [&](const auto& row) { return row.second <= operation.start; });
+      if (free == own.end()) {
+        free = own.emplace(own.end(), kStallRow + size_of(trace_.devices) + row_count++, 0);
+        row_name("thread_name", operation.device, free->first, fmt::format("stream {}", operation.stream));
+      }
+      free->second = operation.end;
+      const std::pair<Index, std::int64_t> row{operation.device, free->first};
+      const bool kernel = operation.is_kernel();
+      slice(kernel ? "kernel" : operation.kind == OperationKind::set ? "gpu_memset" : "gpu_memcpy",
+            kernel ? names_[operation.name] : copy_name(operation), row, operation,
+            fmt::format(R"("device":{},"stream":{},"correlation":{},{})", operation.device, operation.stream,
+                        operation.call + 1,
+                        kernel ? fmt::format(R"("grid":[{}])", operation.size) : fmt::format(R"("bytes":{})", operation.size)));
+      if (operation.call == kNone || linked[operation.call]) continue;
+      linked[operation.call] = true;
+      const Call& call = trace_.calls[operation.call];
+      if (call.start >= operation.start) continue;
+      flow('s', operation.call + 1, host_row(call.thread), call.start);
+      flow('f', operation.call + 1, row, operation.start);
+    }
+  }
+
+  void write_stalls(const Report& report) {
+    for (const Stall& stall : merged_stalls(report.stalls)) {
+      slice("gpuwhy", as_json(words_of(stall.cause).label), {stall.device, kStallRow + stall.device}, stall);
+    }
+    for (const DeviceReport& device : report.devices) {
+      row_name("thread_name", device.device, kStallRow + device.device, "why it waits");
+    }
+  }
+
+  void write_counters(const DeviceReport& device) {
+    const auto counter = [&](std::string_view name, Nanos time, std::optional<double> value) {
+      if (!value || time < 0) return;
+      event(R"({{"ph":"C","name":"{}","pid":{},"ts":{},"args":{{"value":{}}}}})", name, device.device, microseconds(time), *value);
+    };
+    for (const auto& [time, bytes] : device.memory.over_time) counter("allocated bytes", time, bytes);
+    for (const GpuReading& reading : trace_.devices[device.device].readings) {
+      counter("watts", reading.time, reading.watts);
+      counter("celsius", reading.time, reading.celsius);
+      counter("MHz", reading.time, reading.clock_mhz);
+    }
+  }
+
+  const Trace& trace_;
+  const std::function<void(std::string_view)>& append_;
+  std::vector<std::string> names_;
+  std::string pending_;
+  bool first_ = true;
+};
+
+}  // namespace
+
+void render_perfetto(const Trace& trace, const Report& report,
+                     const std::function<void(std::string_view)>& append) {
+  PerfettoWriter(trace, append).write(report);
+}
+
+}  // namespace gpuwhy

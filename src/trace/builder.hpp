@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "base/strings.hpp"
+#include "trace/trace.hpp"
+
+namespace gpuwhy {
+
+// Links a call to what it caused, within one process. An id of 0 links nothing.
+struct Correlation {
+  Index process = 0;
+  std::int64_t id = 0;
+  auto operator<=>(const Correlation&) const = default;
+};
+
+// Takes events in any order, on any clock, and makes a Trace that keeps the model's promises.
+class TraceBuilder {
+ public:
+  TraceBuilder() { name(""); }
+
+  Trace& trace() { return trace_; }
+
+  Index name(std::string_view text);
+  Index thread(Index process, std::int64_t id);
+  Index stream(Index process, std::int64_t device, std::int64_t id);
+  Index frame(const Frame& frame);
+
+  void add(const Operation& operation, Correlation correlation);
+  void add(Call call, Correlation correlation);
+  void add(const MemoryChange& change, Correlation correlation);
+  void set_site(Correlation call, Index frame) { sites_.emplace_back(call, frame); }
+
+  // A call's stream and event. The event is named by its id, or by the call that recorded it.
+  struct Target {
+    Correlation call;
+    Index stream = kNone;
+    std::int64_t event = 0;
+    std::int64_t record_correlation = 0;
+  };
+  void add(const Target& target) { targets_.push_back(target); }
+
+  void warn(std::string text) { trace_.problems.push_back({ProblemKind::note, std::move(text)}); }
+
+  // `span` is on the events' clock. Where an end is absent, the events set it.
+  Trace finish(std::optional<Nanos> start = {}, std::optional<Nanos> end = {});
+
+ private:
+  template <class Event>
+  using Correlated = std::vector<std::pair<Event, Correlation>>;
+
+  void drop_impossible_times();
+  void place_calls();
+  Index find_call(Correlation correlation) const;
+  void link_targets();
+
+  Trace trace_;
+  StringMap<Index> names_;
+  std::vector<std::optional<CallKind>> call_kinds_;
+  std::map<std::pair<Index, std::int64_t>, Index> threads_;
+  std::map<std::tuple<Index, std::int64_t, std::int64_t>, Index> streams_;
+  std::map<std::tuple<Index, Index, Index, int>, Index> frames_;
+  Correlated<Operation> operations_;
+  Correlated<Call> calls_;
+  Correlated<MemoryChange> memory_;
+  std::vector<std::pair<Correlation, Index>> sites_;
+  std::vector<Target> targets_;
+  std::vector<std::pair<Correlation, Index>> call_index_;
+};
+
+// From untrusted numbers, clamped so that no later sum overflows.
+Interval make_interval(Nanos start, Nanos duration);
+
+}  // namespace gpuwhy

@@ -1,0 +1,174 @@
+// The one timeline model. Every importer fills it, and the analysis reads nothing else.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+#include "format/call_kind.hpp"
+#include "format/records.hpp"
+
+namespace gpuwhy {
+
+using rec::HostMemory;
+using rec::OperationKind;
+using rec::ProblemKind;
+using rec::ThreadState;
+
+// A position in one of the trace's vectors.
+using Index = std::int32_t;
+constexpr Index kNone = -1;
+
+template <class Item>
+Index size_of(const std::vector<Item>& items) {
+  return static_cast<Index>(items.size());
+}
+
+struct Interval {
+  Nanos start = 0;
+  Nanos end = 0;
+
+  Nanos duration() const { return end - start; }
+  bool holds(Nanos time) const { return time >= start && time < end; }
+  Nanos overlap(const Interval& other) const {
+    return std::max<Nanos>(0, std::min(end, other.end) - std::max(start, other.start));
+  }
+};
+
+// A kernel, copy or set on the GPU.
+struct Operation : Interval {
+  OperationKind kind = OperationKind::kernel;
+  HostMemory host_memory = HostMemory::unknown;
+  std::int64_t size = 0;  // blocks for a kernel, else bytes; 0 where unknown
+  Index name = 0;
+  Index device = 0;
+  Index stream = 0;
+  Index call = kNone;
+
+  bool is_kernel() const { return kind == OperationKind::kernel; }
+  bool is_transfer() const {
+    return kind == OperationKind::to_device || kind == OperationKind::to_host;
+  }
+};
+
+// A call into the CUDA runtime or driver. Calls of one thread never overlap.
+struct Call : Interval {
+  Index name = 0;
+  Index thread = 0;
+  int result = 0;
+  CallKind kind = CallKind::other;
+  Index stream = kNone;        // that it waits for, makes wait, or records an event on
+  Index event_record = kNone;  // the call that recorded the event it waits for
+  Index site = kNone;          // the innermost frame of its stack
+};
+
+// An NVTX range or a profiler annotation.
+struct Range : Interval {
+  Index name = 0;
+  Index thread = 0;
+};
+
+// A parent comes before its children.
+struct Frame {
+  Index parent = kNone;
+  Index function = 0;
+  Index file = 0;    // empty for an operator or an annotation
+  Index binary = 0;  // empty unless native
+  int line = 0;
+};
+
+// What a thread was doing. A sampled stack was seen at `start` and stands for `duration()`; a traced
+// one held throughout.
+struct Sample : Interval {
+  Index thread = 0;
+  Index frame = kNone;
+  ThreadState state = ThreadState::unknown;
+};
+
+struct MemoryChange {
+  Nanos time = 0;
+  std::int64_t bytes = 0;  // negative when freed
+  std::int64_t address = 0;
+  Index process = 0;
+  Index device = 0;
+  Index call = kNone;
+};
+
+struct GpuReading {
+  Nanos time = 0;
+  std::optional<double> celsius, watts, clock_mhz, memory_used, processes;
+  std::optional<std::uint64_t> throttle_reasons;
+  std::optional<double> sm_active, tensor_active, dram_active, fp32_active;  // 0 to 1
+};
+
+struct CpuReading {
+  Nanos time = 0;
+  double cores = 0;
+  double idle_cores = 0;
+};
+
+struct Device {
+  std::int64_t number = 0;  // as the program counts
+  std::string name;
+  std::optional<std::int64_t> multiprocessors, memory_bytes, compute_major;
+  std::vector<GpuReading> readings;
+};
+
+struct Thread {
+  Index process = 0;
+  std::int64_t id = 0;
+};
+
+struct Problem {
+  ProblemKind kind = ProblemKind::note;
+  std::string text;
+};
+
+enum class Framework { cuda, pytorch, jax, tensorflow, cupy };
+
+// What is known only where gpuwhy ran the program itself.
+struct Run {
+  std::string command;
+  std::string host;
+  bool driver_missing = false;
+  std::optional<std::string> visible_devices;
+  std::optional<int> exit_code, exit_signal;
+  Nanos wall_time = 0;
+  int cuda_processes = 0;
+};
+
+// The share of the host's dispatch time that the profiler itself took, up to a limit per launch.
+struct ProfilerCost {
+  double share = 0;
+  Nanos limit = 0;
+};
+
+// Times count from the first event, and each vector of events is sorted by time.
+struct Trace {
+  Interval span;  // where the timeline is known to be whole
+  std::optional<Run> run;
+  Framework framework = Framework::cuda;
+  ProfilerCost profiler_cost;
+  bool stacks_are_sampled = false;
+  bool incomplete = false;  // GPU work may be missing
+
+  std::vector<std::string> names;  // valid UTF-8; the first is empty
+  std::vector<Device> devices;
+  std::vector<Thread> threads;
+  Index stream_count = 0;
+  Index process_count = 1;
+
+  std::vector<Operation> operations;
+  std::vector<Call> calls;
+  std::vector<Range> ranges;
+  std::vector<Frame> frames;
+  std::vector<Sample> samples;
+  std::vector<MemoryChange> memory;
+  std::vector<CpuReading> cpu;
+  std::vector<Problem> problems;
+};
+
+}  // namespace gpuwhy
