@@ -4,7 +4,8 @@
 //   pipeline gpu         the GPU does, taking turns with the CPU
 //   pipeline overlapped  the GPU processes one frame while the CPU acquires the next
 //
-// A second argument sets the number of frames. For the same number, all print about the same checksum.
+// A second argument sets the number of frames. For the same number, all print about the same
+// checksum.
 #include <cuda_runtime.h>
 #include <device_launch_parameters.h>
 #include <nvtx3/nvToolsExt.h>
@@ -22,8 +23,8 @@ namespace {
 constexpr int kSamples = 1 << 12;
 constexpr std::size_t kBytes = kSamples * sizeof(float);
 constexpr int kThreadsPerBlock = 32;
-constexpr int kReadsPerSample = 200;
-constexpr int kRounds = 150000;
+constexpr int kReadsPerSample = 100;
+constexpr int kRounds = 200000;
 
 class Range {
  public:
@@ -58,7 +59,8 @@ __global__ void settle_all(float* frame) {
   const Range range("acquire");
   std::uint32_t state = number + 1;
   for (int i = 0; i < kSamples; ++i) {
-    for (int read = 0; read < kReadsPerSample; ++read) state = state * 1664525U + 1013904223U + (state >> 16);
+    for (int read = 0; read < kReadsPerSample; ++read)
+      state = state * 1664525U + 1013904223U + (state >> 16);
     frame[i] = static_cast<float>(state >> 8) / (1 << 24);
   }
 }
@@ -70,18 +72,18 @@ __global__ void settle_all(float* frame) {
   return sum;
 }
 
-// A frame in pinned host memory, its twin on the GPU, and the stream that works on them.
+// A frame in pinned host memory, its twin on the GPU, and the event that says when it is done.
 class GpuFrame {
  public:
   GpuFrame() {
     check(cudaMallocHost(&host_, kBytes));
     check(cudaMalloc(&device_, kBytes));
-    check(cudaStreamCreate(&stream_));
+    check(cudaEventCreate(&done_));
   }
   GpuFrame(const GpuFrame&) = delete;
   GpuFrame& operator=(const GpuFrame&) = delete;
   ~GpuFrame() {
-    cudaStreamDestroy(stream_);
+    cudaEventDestroy(done_);
     cudaFree(device_);
     cudaFreeHost(host_);
   }
@@ -90,21 +92,22 @@ class GpuFrame {
 
   void start_processing() {
     const Range range("process");
-    check(cudaMemcpyAsync(device_, host_, kBytes, cudaMemcpyHostToDevice, stream_));
-    const cudaLaunchConfig_t grid{kSamples / kThreadsPerBlock, kThreadsPerBlock, 0, stream_};
+    check(cudaMemcpyAsync(device_, host_, kBytes, cudaMemcpyHostToDevice));
+    const cudaLaunchConfig_t grid{kSamples / kThreadsPerBlock, kThreadsPerBlock};
     check(cudaLaunchKernelEx(&grid, settle_all, device_));
-    check(cudaMemcpyAsync(host_, device_, kBytes, cudaMemcpyDeviceToHost, stream_));
+    check(cudaMemcpyAsync(host_, device_, kBytes, cudaMemcpyDeviceToHost));
+    check(cudaEventRecord(done_));
   }
 
   const float* result() {
-    check(cudaStreamSynchronize(stream_));
+    check(cudaEventSynchronize(done_));
     return host_;
   }
 
  private:
   float* host_ = nullptr;
   float* device_ = nullptr;
-  cudaStream_t stream_ = nullptr;
+  cudaEvent_t done_ = nullptr;
 };
 
 double run_on_cpu(int frames) {

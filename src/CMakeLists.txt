@@ -10,6 +10,7 @@ gpuwhy_folder(trace DEPENDS format)
 gpuwhy_folder(import DEPENDS trace USES dep_zlib)
 gpuwhy_folder(analysis DEPENDS trace nvidia)
 gpuwhy_folder(render DEPENDS analysis USES dep_zlib)
+include(render/html/Embed.cmake)
 gpuwhy_folder(cli DEPENDS profile import render)
 
 add_executable(gpuwhy main.cpp)

@@ -14,14 +14,23 @@ namespace {
 using Phrases = std::array<std::string_view, 5>;
 
 constexpr Phrases kHost{
-    "Move it to another thread or to the GPU, or prepare the next step while the GPU runs this one.",
+    "Move it to another thread or to the GPU, or prepare the next step while the GPU runs this "
+    "one.",
     "Move it to DataLoader workers or another thread, do it on the GPU, or do it less often.",
     "Move it into the jitted function or to another thread, or do it less often.",
     "Move it into tf.data or the tf.function, or do it less often.",
     "Do it in CuPy instead of NumPy, move it to another thread, or do it less often."};
+constexpr Phrases kCompile{
+    "Load modules and instantiate graphs once, before the loop.",
+    "New shapes make cuDNN, Triton and torch.compile build new kernels: pad to a few fixed shapes.",
+    "New shapes or a new function object make jax.jit compile again: pad to a few fixed shapes.",
+    "New shapes or Python arguments make tf.function trace again: give it an input_signature.",
+    "Create RawKernel and ElementwiseKernel objects once, before the loop."};
 constexpr Phrases kSync{
-    "If the host does not need the result at once, use two buffers and wait for the previous step's.",
-    "Keep results on the GPU, and call .item(), .cpu(), print or synchronize only every so many steps.",
+    "If the host does not need the result at once, use two buffers and wait for the previous "
+    "step's.",
+    "Keep results on the GPU, and call .item(), .cpu(), print or synchronize only every so many "
+    "steps.",
     "Call block_until_ready, float() or np.asarray only every so many steps.",
     "Call .numpy() only every so many steps, or raise steps_per_execution.",
     "Call .get(), float() or synchronize only every so many steps."};
@@ -46,13 +55,16 @@ constexpr Phrases kPin{
     "Allocate it with cupyx.empty_pinned, and copy with .set() on a stream."};
 constexpr Phrases kOverlap{
     "Copy pinned memory on a second stream, join small copies, or leave the data on the GPU.",
-    "Copy the next batch on a second torch.cuda.Stream, join small copies, or leave the data on the GPU.",
+    "Copy the next batch on a second torch.cuda.Stream, join small copies, or leave the data on "
+    "the GPU.",
     "Call jax.device_put on the next batch early, or leave the data on the GPU.",
     "Use tf.data's prefetch_to_device, or leave the data on the GPU.",
-    "Copy pinned memory on a second cupy.cuda.Stream, join small copies, or leave the data on the GPU."};
+    "Copy pinned memory on a second cupy.cuda.Stream, join small copies, or leave the data on the "
+    "GPU."};
 constexpr Phrases kCollective{
     "Overlap it with compute on another stream, send less, and check for a slower rank.",
-    "Use a larger batch or no_sync() accumulation, compress gradients, and check for a slower rank.",
+    "Use a larger batch or no_sync() accumulation, compress gradients, and check for a slower "
+    "rank.",
     "Use a larger batch for each device or another sharding, and check for a slower rank.",
     "Use a larger batch for each replica, and check for a slower rank.",
     "Overlap it with compute on another stream, send less, and check for a slower rank."};
@@ -69,13 +81,16 @@ std::string evidence(const Model& model, const Interval& window, Matches matches
   std::map<Index, std::pair<Nanos, std::int64_t>> totals;
   for (Index index = 0; index < size_of(model.schedule.actions); ++index) {
     const Action& action = model.schedule.actions[index];
-    if (action.call == kNone || !window.holds(action.start) || !matches(action, model.needs.actions[index])) continue;
+    if (action.call == kNone || !window.holds(action.start) ||
+        !matches(action, model.needs.actions[index]))
+      continue;
     auto& [time, count] = totals[model.trace.calls[action.call].name];
     time += action.duration();
     ++count;
   }
   if (totals.empty()) return {};
-  const auto& [name, total] = *std::ranges::max_element(totals, {}, [](const auto& row) { return row.second; });
+  const auto& [name, total] =
+      *std::ranges::max_element(totals, {}, [](const auto& row) { return row.second; });
   return fmt::format(" ({}, {})", model.trace.names[name], count_of(total.second, "call"));
 }
 
@@ -93,7 +108,8 @@ std::string kernel_evidence(const Report& report) {
 std::string pageable_evidence(const Report& report) {
   const auto row = std::ranges::find(report.copies, HostMemory::pageable, &CopyRow::host_memory);
   if (row == report.copies.end()) return {};
-  return fmt::format(" ({}{} of pageable memory at {:.1f} GB/s)", format_bytes(row->bytes * report.per_step()),
+  return fmt::format(" ({}{} of pageable memory at {:.1f} GB/s)",
+                     format_bytes(row->bytes * report.per_step()),
                      report.window.steps ? " a step" : "", share(row->bytes, row->time));
 }
 
@@ -102,7 +118,8 @@ std::string pageable_evidence(const Report& report) {
 WhatIf advise(const Fix& fix, const Model& model, const Report& report) {
   const auto with = [&](std::string title, const Phrases& phrases, bool upper_bound = false) {
     return WhatIf{"fix:" + std::string(words_of(fix.cause).id), fix.speedup, std::move(title) + ".",
-                  std::string(phrases.at(static_cast<std::size_t>(model.trace.framework))), upper_bound};
+                  std::string(phrases.at(static_cast<std::size_t>(model.trace.framework))),
+                  upper_bound};
   };
   switch (fix.cause) {
     case Cause::input: {
@@ -111,12 +128,13 @@ WhatIf advise(const Fix& fix, const Model& model, const Report& report) {
       return result;
     }
     case Cause::sync:
-      return with("Stop waiting for the GPU" + evidence(model, report.window,
-                                                        [](const Action&, const ActionNeeds& needs) {
-                                                          return needs.blocking == Blocking::wait ||
-                                                                 needs.blocking == Blocking::transfer;
-                                                        }),
-                  kSync);
+      return with(
+          "Stop waiting for the GPU" + evidence(model, report.window,
+                                                [](const Action&, const ActionNeeds& needs) {
+                                                  return needs.blocking == Blocking::wait ||
+                                                         needs.blocking == Blocking::transfer;
+                                                }),
+          kSync);
     case Cause::launch:
       return with("Launch less often" + kernel_evidence(report), kLaunch);
     case Cause::alloc:
@@ -132,8 +150,21 @@ WhatIf advise(const Fix& fix, const Model& model, const Report& report) {
       return with("Spend less time communicating", kCollective, true);
     case Cause::gpu:
       return with("Use the tensor cores, if less precision will do", kTensorCores);
-    default:
-      return with("Speed up the host's own work", kHost, true);
+    default: {
+      const auto loads_code = [](const Action& action) { return action.kind == CallKind::setup; };
+      const auto loads = std::ranges::count_if(model.schedule.actions, [&](const Action& action) {
+        return loads_code(action) && report.window.holds(action.start);
+      });
+      if (!report.window.steps || loads * 2 < report.window.steps->count()) {
+        return with("Speed up the host's own work", kHost, true);
+      }
+      return with("Stop building GPU code in every step" +
+                      evidence(model, report.window,
+                               [&](const Action& action, const ActionNeeds&) {
+                                 return loads_code(action);
+                               }),
+                  kCompile, true);
+    }
   }
 }
 

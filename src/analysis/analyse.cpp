@@ -22,9 +22,10 @@ std::optional<Interval> asked_window(const Trace& trace, const AnalysisOptions& 
   const Interval limits{std::max(options.from.value_or(0), trace.span.start),
                         std::min(options.to.value_or(trace.span.end), trace.span.end)};
   if (limits.duration() <= 0) {
-    throw UserError(fmt::format("--from and --to leave nothing of it. Choose seconds from {:g} to {:g}.",
-                                static_cast<double>(trace.span.start) / kSecond,
-                                static_cast<double>(trace.span.end) / kSecond));
+    throw UserError(
+        fmt::format("--from and --to leave nothing of it. Choose seconds from {:g} to {:g}.",
+                    static_cast<double>(trace.span.start) / kSecond,
+                    static_cast<double>(trace.span.end) / kSecond));
   }
   return limits;
 }
@@ -39,7 +40,8 @@ std::vector<OtherGpu> gpus_to_price(const AnalysisOptions& options) {
 
 bool has_kernel_in(const Trace& trace, const Interval& window) {
   return std::ranges::any_of(trace.operations, [&](const Operation& op) {
-    return op.is_kernel() && op.start < window.end && (op.end > window.start || op.start > window.start);
+    return op.is_kernel() && op.start < window.end &&
+           (op.end > window.start || op.start > window.start);
   });
 }
 
@@ -68,15 +70,15 @@ void warn_of_weak_evidence(const Model& model, const Blame& blame, Report& repor
       outside += static_cast<double>(op.overlap({report.window.end, op.end}));
     }
     if (share(outside, all) > 2 * kNotableShare) {
-      report.warnings.push_back(fmt::format("{} of the GPU's work came after these steps. See it with --from {:.3f}.",
-                                            format_percent(share(outside, all)),
-                                            static_cast<double>(report.window.end) / kSecond));
+      report.warnings.push_back(fmt::format(
+          "{} of the GPU's work came after these steps. See it with --from {:.3f}.",
+          format_percent(share(outside, all)), static_cast<double>(report.window.end) / kSecond));
     }
   }
 }
 
-void judge(const Model& model, const std::vector<Index>& call_stacks, const AnalysisOptions& options,
-           Report& report) {
+void judge(const Model& model, const std::vector<Index>& call_stacks,
+           const AnalysisOptions& options, Report& report) {
   Blame blame = assign_blame(model, report.window);
   report.breakdown = blame.mean;
   for (const auto& [device, breakdown] : blame.devices) {
@@ -105,7 +107,8 @@ void judge(const Model& model, const std::vector<Index>& call_stacks, const Anal
     report.what_if.push_back(predict_on(gpu, predictor, limits, report.devices));
   }
   if (!options.speed_curve) return;
-  for (const double factor : {0.25, 0.35, 0.5, 0.7, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 16.0}) {
+  for (const double factor :
+       {0.25, 0.35, 0.5, 0.7, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 16.0}) {
     report.speed_curve.emplace_back(factor, predictor.speedup(faster_gpu(model, factor)));
   }
 }
@@ -140,7 +143,8 @@ Report analyse(const Trace& trace, const AnalysisOptions& options) {
   judge_idle_window(trace, report);
   report.locations = locate_host_work(trace, stacks, report.window);
   const auto no_gain = report.cause == Cause::unused ? std::optional(Speedup{}) : std::nullopt;
-  for (const OtherGpu& gpu : gpus_to_price(options)) report.what_if.push_back(without_replay(gpu, no_gain));
+  for (const OtherGpu& gpu : gpus_to_price(options))
+    report.what_if.push_back(without_replay(gpu, no_gain));
   return report;
 }
 

@@ -8,7 +8,6 @@ namespace {
 // Up to this, the time from a launch to its start is the cost of launching.
 constexpr Nanos kLongestLatency = 50 * kMicrosecond;
 
-
 // How far ahead of the GPU the host was before it last waited. That much of its work would have
 // been hidden.
 struct Lead {
@@ -27,14 +26,16 @@ std::vector<Lead> leads_before_actions(const Model& model) {
       const ActionNeeds& needs = model.needs.actions[index];
       Nanos blocked = needs.blocking == Blocking::wait ? needs.blocked : 0;
       if (needs.blocking == Blocking::transfer) {
-        blocked = model.trace.operations[model.schedule.operations_of(action).back()].start - action.start;
+        blocked = model.trace.operations[model.schedule.operations_of(action).back()].start -
+                  action.start;
       }
       if (blocked > kLongestLatency / 10) {
         if (launched_since) lead = {index, 0};
         lead.time += blocked;
         launched_since = false;
       }
-      if (action.kind == CallKind::launch || action.kind == CallKind::graph_launch) launched_since = true;
+      if (action.kind == CallKind::launch || action.kind == CallKind::graph_launch)
+        launched_since = true;
     }
   }
   return leads;
@@ -42,9 +43,14 @@ std::vector<Lead> leads_before_actions(const Model& model) {
 
 class DeviceBlame {
  public:
-  DeviceBlame(const Model& model, const Window& window, const std::vector<Lead>& leads, Index device,
-              bool has_peers, Blame& blame)
-      : model_(model), window_(window), leads_(leads), device_(device), has_peers_(has_peers), blame_(blame) {}
+  DeviceBlame(const Model& model, const Window& window, const std::vector<Lead>& leads,
+              Index device, bool has_peers, Blame& blame)
+      : model_(model),
+        window_(window),
+        leads_(leads),
+        device_(device),
+        has_peers_(has_peers),
+        blame_(blame) {}
 
   // `operations` are the device's, by start.
   Breakdown sweep(const std::vector<Index>& operations) {
@@ -69,8 +75,9 @@ class DeviceBlame {
       advance(std::min(operation.start, window_.end), index);
       if (now >= window_.end) break;
       Nanos& until = operation.is_transfer() ? copy_until
-                     : model_.kernel_kinds.of(operation) == KernelKind::collective ? collective_until
-                                                                                   : compute_until;
+                     : model_.kernel_kinds.of(operation) == KernelKind::collective
+                         ? collective_until
+                         : compute_until;
       if (operation.is_transfer() && operation.end > until) copy = index;
       until = std::max(until, operation.end);
     }
@@ -95,10 +102,12 @@ class DeviceBlame {
     const Nanos startup_end = std::clamp(window_.startup_until, idle.start, idle.end);
     add({{idle.start, startup_end}, Cause::startup});
     idle.start = startup_end;
-    if (next != kNone) lane_ = model_.schedule.actions[model_.schedule.action_of_operation[next]].lane;
+    if (next != kNone)
+      lane_ = model_.schedule.actions[model_.schedule.action_of_operation[next]].lane;
     const Index launch = next != kNone ? model_.schedule.action_of_operation[next] : kNone;
     const Nanos launched =
-        next != kNone ? std::clamp(model_.schedule.actions[launch].end, idle.start, idle.end) : idle.end;
+        next != kNone ? std::clamp(model_.schedule.actions[launch].end, idle.start, idle.end)
+                      : idle.end;
     explain_host({idle.start, launched});
     if (launched < idle.end) explain_latency({launched, idle.end}, next, launch);
   }
@@ -120,7 +129,8 @@ class DeviceBlame {
   void explain_host(Interval when) {
     const auto& actions = model_.schedule.actions;
     const auto& lane = model_.schedule.lanes[lane_].actions;
-    auto at = std::ranges::upper_bound(lane, when.start, {}, [&](Index i) { return actions[i].start; });
+    auto at =
+        std::ranges::upper_bound(lane, when.start, {}, [&](Index i) { return actions[i].start; });
     if (at != lane.begin()) --at;
     for (; at != lane.end() && when.duration() > 0; ++at) {
       const Action& action = actions[*at];
@@ -136,7 +146,8 @@ class DeviceBlame {
   void explain_gap(const Interval& when, Index index) {
     if (when.duration() <= 0) return;
     const Gap& gap = model_.schedule.actions[index].gap;
-    const double part = share(static_cast<double>(when.duration()), static_cast<double>(gap.total()));
+    const double part =
+        share(static_cast<double>(when.duration()), static_cast<double>(gap.total()));
     const Nanos input_end = std::min(when.start + scaled(gap.input, part), when.end);
     const Nanos host_end = std::min(input_end + scaled(gap.host, part), when.end);
     const Cause dispatch = cause_in_call(index);

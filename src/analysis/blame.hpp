@@ -11,9 +11,10 @@ namespace gpuwhy {
 struct Stall : Interval {
   Cause cause = Cause::host;
   Index device = 0;
-  Index action = kNone;  // what the host was in or on its way to; kNone if the host was not the cause
-  bool in_gap = false;   // on its way to `action`
-  Index wait = kNone;    // for `sync`, the action that made the host fall behind
+  Index action =
+      kNone;  // what the host was in or on its way to; kNone if the host was not the cause
+  bool in_gap = false;  // on its way to `action`
+  Index wait = kNone;   // for `sync`, the action that made the host fall behind
 };
 
 struct Blame {

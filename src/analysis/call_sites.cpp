@@ -15,7 +15,8 @@ Index shown_frame(const Trace& trace, const Stacks& stacks, Index stack) {
   if (stack == kNone) return kNone;
   const StackFacts& facts = stacks.facts(stack);
   if (facts.user_frame != kNone) return facts.user_frame;
-  const bool only_operators = facts.library_frame != kNone && trace.frames[facts.library_frame].file == 0;
+  const bool only_operators =
+      facts.library_frame != kNone && trace.frames[facts.library_frame].file == 0;
   return only_operators ? facts.library_frame : stack;
 }
 
@@ -31,7 +32,8 @@ std::vector<Index> stacks_of_calls(const Trace& trace, const Stacks& stacks) {
   for (std::size_t i = 0; i < trace.calls.size(); ++i) {
     const Call& call = trace.calls[i];
     if (issued[i] != nullptr) last_work[call.thread] = {issued[i]->name, issued[i]->size};
-    if (!is_wait(call.kind) && !is_memory_call(call.kind) && call.kind != CallKind::copy && call.result == 0) {
+    if (!is_wait(call.kind) && !is_memory_call(call.kind) && call.kind != CallKind::copy &&
+        call.result == 0) {
       continue;
     }
     found[i] = call.site;
@@ -41,7 +43,8 @@ std::vector<Index> stacks_of_calls(const Trace& trace, const Stacks& stacks) {
       stacks.during(call.thread, {call.start, call.end - margin},
                     [&](const Sample& sample, Nanos) { found[i] = sample.frame; });
     }
-    Index& known = by_spot.try_emplace({call.thread, call.name, last_work[call.thread]}, kNone).first->second;
+    Index& known =
+        by_spot.try_emplace({call.thread, call.name, last_work[call.thread]}, kNone).first->second;
     if (found[i] != kNone) {
       known = found[i];
     } else if (call.result == 0) {

@@ -7,7 +7,19 @@
 namespace gpuwhy {
 
 // docs/method.md defines each. `unknown` means that the recorder could not see.
-enum class Cause { gpu, copy, collective, input, launch, alloc, sync, host, startup, unused, unknown };
+enum class Cause {
+  gpu,
+  copy,
+  collective,
+  input,
+  launch,
+  alloc,
+  sync,
+  host,
+  startup,
+  unused,
+  unknown
+};
 
 struct CauseWords {
   Cause cause;
@@ -29,7 +41,9 @@ constexpr std::array<CauseWords, 11> kCauses{{
     {Cause::unknown, "unknown", "not recorded"},
 }};
 
-constexpr const CauseWords& words_of(Cause cause) { return kCauses[static_cast<std::size_t>(cause)]; }
+constexpr const CauseWords& words_of(Cause cause) {
+  return kCauses[static_cast<std::size_t>(cause)];
+}
 
 // Nanoseconds by cause.
 class Breakdown {

@@ -18,7 +18,8 @@ double kernels_per_step(const Report& report) {
 }
 
 // Steps found from a pattern may be an inner loop in one run and the whole loop in the other, as
-// when a fix removes the wait that marked them. Returns how many of `fine`'s make one of `coarse`'s.
+// when a fix removes the wait that marked them. Returns how many of `fine`'s make one of
+// `coarse`'s.
 double steps_per_step(const Report& fine, const Report& coarse) {
   if (fine.window.steps->from_markers) return 1;
   const double ratio = share(kernels_per_step(coarse), kernels_per_step(fine));
@@ -41,12 +42,14 @@ double steps_per_step(const Report& fine, const Report& coarse) {
 }
 
 std::string summarise(const Comparison& result) {
-  const std::string times = fmt::format("{} went from {} to {}", result.by_step ? "A step" : "The run",
-                                        format_duration(result.time.before), format_duration(result.time.after));
+  const std::string times =
+      fmt::format("{} went from {} to {}", result.by_step ? "A step" : "The run",
+                  format_duration(result.time.before), format_duration(result.time.after));
   if (std::abs(result.percent()) < 1) return times + ": no real change.";
   const bool slower = result.time.growth() > 0;
-  const auto& [cause, change] = *std::ranges::max_element(
-      result.causes, {}, [&](const auto& row) { return slower ? row.second.growth() : -row.second.growth(); });
+  const auto& [cause, change] = *std::ranges::max_element(result.causes, {}, [&](const auto& row) {
+    return slower ? row.second.growth() : -row.second.growth();
+  });
   return fmt::format("{}: {} {}. The largest part is {}, {} {}.", times,
                      format_speedup(slower ? share(result.time.after, result.time.before)
                                            : share(result.time.before, result.time.after)),
@@ -67,13 +70,16 @@ void add_warnings(const Report& before, const Report& after, Comparison& result)
   for (const auto& warning : after.warnings) result.warnings.push_back("After: " + warning);
   if (before.window.steps.has_value() != after.window.steps.has_value()) {
     result.warnings.emplace_back(
-        "Only one run has steps, so whole runs are compared. That holds only if they did the same work.");
+        "Only one run has steps, so whole runs are compared. That holds only if they did the same "
+        "work.");
   }
   if (before.run.has_value() != after.run.has_value()) {
     result.warnings.emplace_back("Different profilers made the two files, and their costs differ.");
   }
-  if (!before.devices.empty() && !after.devices.empty() && before.devices[0].name != after.devices[0].name) {
-    result.warnings.push_back(fmt::format("The GPUs differ: {} and {}.", before.devices[0].name, after.devices[0].name));
+  if (!before.devices.empty() && !after.devices.empty() &&
+      before.devices[0].name != after.devices[0].name) {
+    result.warnings.push_back(
+        fmt::format("The GPUs differ: {} and {}.", before.devices[0].name, after.devices[0].name));
   }
 }
 
@@ -93,9 +99,10 @@ Comparison compare(const Report& before, const Report& after) {
     scale_before = before.per_step() * joined_before;
     scale_after = after.per_step() * joined_after;
     if (joined_before * joined_after > 1) {
-      result.warnings.push_back(fmt::format(
-          "Nothing marks the steps of the {} run, so {:.0f} repeats of its kernels count as one, as in the other.",
-          joined_before > 1 ? "first" : "second", joined_before * joined_after));
+      result.warnings.push_back(
+          fmt::format("Nothing marks the steps of the {} run, so {:.0f} repeats of its kernels "
+                      "count as one, as in the other.",
+                      joined_before > 1 ? "first" : "second", joined_before * joined_after));
     }
   }
   const bool whole_runs = before.window.steps.has_value() != after.window.steps.has_value();
@@ -111,11 +118,14 @@ Comparison compare(const Report& before, const Report& after) {
                                     parts_after[words.cause] * scale_after};
     if (change.before > 0 || change.after > 0) result.causes.emplace_back(words.cause, change);
   }
-  std::ranges::stable_sort(result.causes, std::greater{}, [](auto& row) { return std::abs(row.second.growth()); });
+  std::ranges::stable_sort(result.causes, std::greater{},
+                           [](auto& row) { return std::abs(row.second.growth()); });
 
   std::map<std::string, Comparison::Change> kernels;
-  for (const KernelRow& kernel : before.kernels) kernels[kernel.name].before += kernel.time * scale_before;
-  for (const KernelRow& kernel : after.kernels) kernels[kernel.name].after += kernel.time * scale_after;
+  for (const KernelRow& kernel : before.kernels)
+    kernels[kernel.name].before += kernel.time * scale_before;
+  for (const KernelRow& kernel : after.kernels)
+    kernels[kernel.name].after += kernel.time * scale_after;
   for (auto& [name, change] : kernels) change.name = name;
   result.kernels = ranked(kernels, [](const auto& change) { return std::abs(change.growth()); });
   result.summary = summarise(result);

@@ -37,7 +37,8 @@ class DependencyFinder {
       note_event(action);
       // Before its own operations join the queue.
       std::vector<Index> awaited = queue_blockers(action);
-      for (const Index operation : schedule_.operations_of(action)) add_operation(action, operation);
+      for (const Index operation : schedule_.operations_of(action))
+        add_operation(action, operation);
       found_.actions.push_back(needs_of(action, std::move(awaited)));
     }
     return std::move(found_);
@@ -48,10 +49,13 @@ class DependencyFinder {
   const Call* call_of(const Action& action) const {
     return action.call != kNone ? &trace_.calls[action.call] : nullptr;
   }
-  Index tail_of(Index stream) const { return issued_[stream].empty() ? kNone : issued_[stream].back(); }
+  Index tail_of(Index stream) const {
+    return issued_[stream].empty() ? kNone : issued_[stream].back();
+  }
 
   std::vector<Index>::const_iterator first_unfinished(Index stream, Nanos time) const {
-    return std::ranges::upper_bound(issued_[stream], time, {}, [&](Index op) { return end_of(op); });
+    return std::ranges::upper_bound(issued_[stream], time, {},
+                                    [&](Index op) { return end_of(op); });
   }
 
   // Of this process's operations so far, the last to end by `time`.
@@ -88,7 +92,8 @@ class DependencyFinder {
 
   // Keeps those of `awaited` that ended by `time`, give or take the clocks, and returns the last.
   Index settle(std::vector<Index>& awaited, Nanos time) const {
-    std::erase_if(awaited, [&](Index op) { return op == kNone || end_of(op) > time + kClockSlack; });
+    std::erase_if(awaited,
+                  [&](Index op) { return op == kNone || end_of(op) > time + kClockSlack; });
     if (awaited.empty()) return kNone;
     return *std::ranges::max_element(awaited, {}, [&](Index op) { return end_of(op); });
   }
@@ -126,8 +131,9 @@ class DependencyFinder {
     }
     const bool queued = last != kNone && end_of(last) > launched;
     const Nanos lag = operation.start - action.start;
-    found_.operations[index] = {queued ? std::min(lag, kUsualLaunchLag) : lag, queued,
-                                add_edges(awaited, operation.start, queued ? last : kNone, kUsualQueueLag)};
+    found_.operations[index] = {
+        queued ? std::min(lag, kUsualLaunchLag) : lag, queued,
+        add_edges(awaited, operation.start, queued ? last : kNone, kUsualQueueLag)};
     awaited.clear();
     enqueue(operation.stream, index);
   }
@@ -146,7 +152,8 @@ class DependencyFinder {
     const Index stream = trace_.operations[schedule_.operations_of(action).front()].stream;
     const auto& queue = issued_[stream];
     const auto next = first_unfinished(stream, action.end);
-    const bool full = queue.end() - next >= (action.kind == CallKind::graph_launch ? 1 : kShortestFullQueue);
+    const bool full =
+        queue.end() - next >= (action.kind == CallKind::graph_launch ? 1 : kShortestFullQueue);
     if (full && next != queue.begin() && action.duration() > 4 * kUsualCall &&
         end_of(*std::prev(next)) > action.start) {
       return {*std::prev(next)};
@@ -158,9 +165,11 @@ class DependencyFinder {
   }
 
   bool returns_with_data(const Action& action) const {
-    if (action.kind != CallKind::copy || action.issued_count == 0 || action.call == kNone) return false;
+    if (action.kind != CallKind::copy || action.issued_count == 0 || action.call == kNone)
+      return false;
     const Operation& copy = trace_.operations[schedule_.operations_of(action).back()];
-    const bool asynchronous = trace_.names[call_of(action)->name].find("Async") != std::string::npos;
+    const bool asynchronous =
+        trace_.names[call_of(action)->name].find("Async") != std::string::npos;
     const bool staged = copy.kind == OperationKind::to_device && copy.size <= kSmallCopyBytes;
     return copy.is_transfer() && copy.start <= action.end + kClockSlack &&
            (!asynchronous || (copy.host_memory != HostMemory::pinned && !staged));
@@ -176,7 +185,8 @@ class DependencyFinder {
     }
     if (action.kind == CallKind::wait_event) {
       const Index last = last_finished(action.end);
-      return last != kNone && end_of(last) > action.start ? std::vector{last} : std::vector<Index>{};
+      return last != kNone && end_of(last) > action.start ? std::vector{last}
+                                                          : std::vector<Index>{};
     }
     // Work that ended long before cannot matter, however the replay changes things.
     std::vector<Index> tails;
@@ -207,11 +217,13 @@ class DependencyFinder {
     const bool held_up = last != kNone && end_of(last) > action.start;
     if (!held_up && blocking == Blocking::queue) blocking = Blocking::none;
     // What a release does after the GPU is done is its own work, and not a lag in waking up.
-    const Nanos own = !held_up                         ? action.duration()
-                      : blocking == Blocking::implicit ? std::max<Nanos>(0, action.end - end_of(last))
-                                                       : std::min(action.duration(), kUsualCall);
+    const Nanos own = !held_up ? action.duration()
+                      : blocking == Blocking::implicit
+                          ? std::max<Nanos>(0, action.end - end_of(last))
+                          : std::min(action.duration(), kUsualCall);
     const Nanos blocked = held_up ? std::min(end_of(last), action.end) - action.start : 0;
-    return {own, blocked, blocking, add_edges(awaited, action.end, held_up ? last : kNone, kUsualCall)};
+    return {own, blocked, blocking,
+            add_edges(awaited, action.end, held_up ? last : kNone, kUsualCall)};
   }
 
   const Trace& trace_;

@@ -1,7 +1,7 @@
 // What each action and operation had to wait for.
 //
-// Each edge has a lag. The edge that held an event up keeps the lag that was recorded, and the others
-// get a usual one that is no longer than the recorded one. So an unchanged replay is exact.
+// Each edge has a lag. The edge that held an event up keeps the lag that was recorded, and the
+// others get a usual one that is no longer than the recorded one. So an unchanged replay is exact.
 #pragma once
 
 #include <span>

@@ -18,7 +18,9 @@ constexpr std::int64_t kLargeCopyBytes = 4 << 20;
 double saving(double speedup) { return 1 - 1 / speedup; }
 
 Scenario under_load(Scenario scenario) {
-  scenario.operation_factor = [](const Operation& op) { return op.is_kernel() ? kSustainedSlowdown : 1.0; };
+  scenario.operation_factor = [](const Operation& op) {
+    return op.is_kernel() ? kSustainedSlowdown : 1.0;
+  };
   return scenario;
 }
 
@@ -26,14 +28,18 @@ Scenario under_load(Scenario scenario) {
 double pinned_rate(const Trace& trace) {
   std::vector<double> rates;
   for (const Operation& copy : trace.operations) {
-    if (copy.is_transfer() && copy.host_memory == HostMemory::pinned && copy.size >= kLargeCopyBytes) {
+    if (copy.is_transfer() && copy.host_memory == HostMemory::pinned &&
+        copy.size >= kLargeCopyBytes) {
       rates.push_back(share(static_cast<double>(copy.size), static_cast<double>(copy.duration())));
     }
   }
   const Device& device = trace.devices[trace.operations.front().device];
   const Card* card = card_of(device);
   const std::int64_t major = device.compute_major.value_or(0);
-  const int generation = card != nullptr ? card->pcie_generation : major >= 9 ? 5 : major == 8 ? 4 : 3;
+  const int generation = card != nullptr ? card->pcie_generation
+                         : major >= 9    ? 5
+                         : major == 8    ? 4
+                                         : 3;
   return std::max(0.1, median(rates, pcie_rate(generation)));
 }
 
@@ -46,12 +52,15 @@ class FixPricer {
     // A fix that would slow the program is one not to make.
     const double real = std::max(1.0, predictor_.unprofiled_speedup(likely));
     // The profiler's cost can hide a gain, by making the host the limit in its place.
-    return {cause, {std::max(real, range.likely), std::max(1.0, range.low), std::max(1.0, range.high)}, real};
+    return {cause,
+            {std::max(real, range.likely), std::max(1.0, range.low), std::max(1.0, range.high)},
+            real};
   }
 
   Fix copies() const {
     const double rate = pinned_rate(predictor_.model().trace);
-    Fix pin = price(Cause::copy, {.pinned_rate = rate}, {{.pinned_rate = rate / 2}, {.pinned_rate = rate * 1.1}});
+    Fix pin = price(Cause::copy, {.pinned_rate = rate},
+                    {{.pinned_rate = rate / 2}, {.pinned_rate = rate * 1.1}});
     pin.pinning = true;
     const Scenario overlapped{.pinned_rate = rate, .overlapped_copies = true};
     const Fix overlap = price(Cause::copy, overlapped, {under_load(overlapped)});
@@ -83,7 +92,8 @@ class FixPricer {
         return limits.misses_tensor_cores(op) ? 1 / reached : 1.0;
       }};
     };
-    return price(Cause::gpu, faster(0.9 * rated), {faster(std::min(2.0, 0.7 * rated)), faster(rated)});
+    return price(Cause::gpu, faster(0.9 * rated),
+                 {faster(std::min(2.0, 0.7 * rated)), faster(rated)});
   }
 
  private:
@@ -92,7 +102,8 @@ class FixPricer {
 
 }  // namespace
 
-std::vector<Fix> price_fixes(const Predictor& predictor, const Breakdown& breakdown, const Limits& limits) {
+std::vector<Fix> price_fixes(const Predictor& predictor, const Breakdown& breakdown,
+                             const Limits& limits) {
   const FixPricer pricer(predictor);
   const auto costs = [&](Cause cause) { return breakdown[cause] > 0.002 * breakdown.total(); };
   std::vector<Fix> fixes;
@@ -101,7 +112,8 @@ std::vector<Fix> price_fixes(const Predictor& predictor, const Breakdown& breakd
   };
   // Host work and launching that a wait exposed are blamed on `sync`, yet their own fixes apply.
   if (costs(Cause::input)) add_simple(Cause::input, {.input_factor = 0}, {.input_factor = 0.25});
-  if (costs(Cause::host) || costs(Cause::sync)) add_simple(Cause::host, {.host_factor = 0}, {.host_factor = 0.5});
+  if (costs(Cause::host) || costs(Cause::sync))
+    add_simple(Cause::host, {.host_factor = 0}, {.host_factor = 0.5});
   if (costs(Cause::launch) || costs(Cause::sync)) {
     add_simple(Cause::launch, {.graph_node_lag = kGraphNodeLag}, {.graph_node_lag = kMicrosecond});
   }
@@ -118,21 +130,25 @@ std::vector<Fix> price_fixes(const Predictor& predictor, const Breakdown& breakd
   return fixes;
 }
 
-Cause choose_cause(const std::vector<Fix>& fixes, const Breakdown& breakdown, double profiler_cost) {
+Cause choose_cause(const std::vector<Fix>& fixes, const Breakdown& breakdown,
+                   double profiler_cost) {
   Cause largest = Cause::host;
   for (const auto& words : kCauses) {
-    if (words.cause != Cause::gpu && breakdown[words.cause] > breakdown[largest]) largest = words.cause;
+    if (words.cause != Cause::gpu && breakdown[words.cause] > breakdown[largest])
+      largest = words.cause;
   }
   if (largest == Cause::startup && breakdown[largest] > breakdown[Cause::gpu]) return largest;
 
-  const auto best = std::ranges::find_if(fixes, [](const Fix& fix) { return fix.cause != Cause::gpu; });
+  const auto best =
+      std::ranges::find_if(fixes, [](const Fix& fix) { return fix.cause != Cause::gpu; });
   if (best == fixes.end() || best->real_speedup < kWorthwhileSpeedup) {
     // Several causes can hide each other, and an idle GPU is never called healthy.
     const double steady = breakdown.total() - breakdown[Cause::startup] - profiler_cost;
     return breakdown[Cause::gpu] >= kHealthyGpuShare * steady ? Cause::gpu : largest;
   }
   // Cheapest first. Host work is last, since nobody can make it vanish.
-  for (const Cause cheap : {Cause::alloc, Cause::input, Cause::collective, Cause::copy, Cause::sync, Cause::launch}) {
+  for (const Cause cheap :
+       {Cause::alloc, Cause::input, Cause::collective, Cause::copy, Cause::sync, Cause::launch}) {
     const auto fix = std::ranges::find(fixes, cheap, &Fix::cause);
     if (fix == fixes.end()) continue;
     // Other fixes gain by hiding the input under GPU work, which leaves it the root of the trouble.

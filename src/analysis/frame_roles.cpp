@@ -11,19 +11,38 @@ namespace {
 bool is_known_package(std::string_view file) {
   if (file.starts_with('/')) return false;
   const std::string_view package = file.substr(0, file.find_first_of("/."));
-  return equals_any(
-      package,
-      {"torch",       "torchvision", "torchaudio", "torchrec", "torchdata",   "torchmetrics",
-       "triton",      "transformers", "diffusers", "accelerate", "lightning", "pytorch_lightning",
-       "deepspeed",   "vllm",        "sglang",     "timm",     "peft",        "tokenizers",
-       "numpy",       "scipy",       "pandas",     "sklearn",  "PIL",         "cv2",
-       "h5py",        "pyarrow",     "webdataset", "einops",   "flash_attn",  "tqdm",
-       "wandb",       "threading",   "queue",      "multiprocessing", "concurrent", "asyncio",
-       "contextlib",  "functools",   "typing",     "collections", "logging",  "json",
-       "pickle",      "copy",        "enum",       "abc",      "re",          "os",
-       "random",      "selectors",   "socket",     "ssl",      "subprocess",  "runpy",
-       "importlib",   "inspect",     "dataclasses", "warnings", "weakref",    "_weakrefset",
-       "pathlib",     "gzip",        "tarfile",    "zipfile"});
+  return equals_any(package, {"torch",       "torchvision",
+                              "torchaudio",  "torchrec",
+                              "torchdata",   "torchmetrics",
+                              "triton",      "transformers",
+                              "diffusers",   "accelerate",
+                              "lightning",   "pytorch_lightning",
+                              "deepspeed",   "vllm",
+                              "sglang",      "timm",
+                              "peft",        "tokenizers",
+                              "numpy",       "scipy",
+                              "pandas",      "sklearn",
+                              "PIL",         "cv2",
+                              "h5py",        "pyarrow",
+                              "webdataset",  "einops",
+                              "flash_attn",  "tqdm",
+                              "wandb",       "threading",
+                              "queue",       "multiprocessing",
+                              "concurrent",  "asyncio",
+                              "contextlib",  "functools",
+                              "typing",      "collections",
+                              "logging",     "json",
+                              "pickle",      "copy",
+                              "enum",        "abc",
+                              "re",          "os",
+                              "random",      "selectors",
+                              "socket",      "ssl",
+                              "subprocess",  "runpy",
+                              "importlib",   "inspect",
+                              "dataclasses", "warnings",
+                              "weakref",     "_weakrefset",
+                              "pathlib",     "gzip",
+                              "tarfile",     "zipfile"});
 }
 
 bool is_library_python(std::string_view file) {
@@ -36,7 +55,8 @@ bool is_library_python(std::string_view file) {
 bool is_library_native(const FrameNames& frame) {
   const bool has_source = frame.file != frame.binary;
   const bool library_binary =
-      starts_with_any(frame.binary, {"/usr/lib", "/lib", "/usr/local/cuda", "/usr/local/nvidia", "["}) ||
+      starts_with_any(frame.binary,
+                      {"/usr/lib", "/lib", "/usr/local/cuda", "/usr/local/nvidia", "["}) ||
       starts_with_any(base_name(frame.binary),
                       {"libcu", "libnv", "libnccl", "libtorch", "libc10", "libgpuwhy", "libstdc++",
                        "libgomp", "libopenblas", "libmkl", "libopencv", "libonnxruntime"});
@@ -94,12 +114,30 @@ bool is_reading_data(const FrameNames& frame) {
                                                      "libavcodec", "libavformat", "libhdf5"});
   }
   const std::string_view module = base_name(frame.file);
-  return in_package(frame.file,
-                    {"torch/utils/data/", "torchdata/", "torchvision/io/", "torchvision/datasets/",
-                     "tensorflow/python/data/", "tensorflow_datasets/", "datasets/", "webdataset/",
-                     "nvidia/dali/", "grain/", "ray/data/", "PIL/", "imageio/", "skimage/io/", "h5py/",
-                     "zarr/", "pyarrow/", "pandas/io/", "fsspec/", "decord/", "soundfile.py",
-                     "numpy/lib/_npyio", "numpy/lib/npyio", "torch/serialization.py"}) ||
+  return in_package(frame.file, {"torch/utils/data/",
+                                 "torchdata/",
+                                 "torchvision/io/",
+                                 "torchvision/datasets/",
+                                 "tensorflow/python/data/",
+                                 "tensorflow_datasets/",
+                                 "datasets/",
+                                 "webdataset/",
+                                 "nvidia/dali/",
+                                 "grain/",
+                                 "ray/data/",
+                                 "PIL/",
+                                 "imageio/",
+                                 "skimage/io/",
+                                 "h5py/",
+                                 "zarr/",
+                                 "pyarrow/",
+                                 "pandas/io/",
+                                 "fsspec/",
+                                 "decord/",
+                                 "soundfile.py",
+                                 "numpy/lib/_npyio",
+                                 "numpy/lib/npyio",
+                                 "torch/serialization.py"}) ||
          equals_any(module, {"gzip.py", "tarfile.py", "csv.py"}) ||
          (equals_any(module, {"queue.py", "queues.py"}) && frame.function == "get") ||
          (equals_any(module, {"socket.py", "ssl.py"}) && starts_with_any(frame.function, {"re"}));

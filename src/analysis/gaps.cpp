@@ -69,7 +69,8 @@ class InputFinder {
       if (stacks_.is_input(sample)) input += static_cast<double>(weight);
     });
     const auto length = static_cast<double>(when.duration());
-    const double named = share(static_cast<double>(time_within(ranges_[action.thread], when)), length);
+    const double named =
+        share(static_cast<double>(time_within(ranges_[action.thread], when)), length);
     if (!trace_.stacks_are_sampled) return std::max(named, share(input, length));
     // A gap too short to be sampled is taken to be like the last one before the same call.
     double& latest = latest_[action.call != kNone ? trace_.calls[action.call].name : kNone];
@@ -86,8 +87,9 @@ class InputFinder {
 
 bool fits_in_graph(const Trace& trace, const Schedule& schedule, const Action& action) {
   if (action.kind == CallKind::copy) {
-    return std::ranges::none_of(schedule.operations_of(action),
-                                [&](Index operation) { return trace.operations[operation].is_transfer(); });
+    return std::ranges::none_of(schedule.operations_of(action), [&](Index operation) {
+      return trace.operations[operation].is_transfer();
+    });
   }
   return action.kind == CallKind::launch || action.kind == CallKind::record_event ||
          action.kind == CallKind::stream_wait_event;

@@ -29,7 +29,7 @@ bool resumes_promptly(const std::vector<Drain>& drains) {
   return share(prompt, all) > 0.8;
 }
 
-// While the GPU works, the thread sleeps at a line where it is not seen once the GPU is done.
+// While the GPU works, the thread sleeps at a line that it leaves once the GPU is done.
 bool sleeps_until_done(const std::vector<Drain>& drains, const Stacks& stacks) {
   std::map<Index, std::pair<double, double>> asleep_and_later;
   double all = 0;
@@ -40,7 +40,9 @@ bool sleeps_until_done(const std::vector<Drain>& drains, const Stacks& stacks) {
         asleep_and_later[sample.frame].first += static_cast<double>(weight);
       }
     });
-    stacks.during(drain.wait.thread, {drain.wait.end + kLongestWakeUp, drain.gap_end},
+    const Nanos awake = drain.wait.end + kLongestWakeUp;
+    stacks.during(drain.wait.thread,
+                  {awake, std::min(drain.gap_end, awake + drain.wait.duration())},
                   [&](const Sample& sample, Nanos weight) {
                     asleep_and_later[sample.frame].second += static_cast<double>(weight);
                   });
@@ -54,7 +56,8 @@ bool sleeps_until_done(const std::vector<Drain>& drains, const Stacks& stacks) {
 
 }  // namespace
 
-std::vector<Action> implied_waits(const Trace& trace, const Schedule& schedule, const Stacks& stacks) {
+std::vector<Action> implied_waits(const Trace& trace, const Schedule& schedule,
+                                  const Stacks& stacks) {
   std::vector<Action> added;
   for (Index lane = 0; lane < size_of(schedule.lanes); ++lane) {
     std::vector<Drain> drains;

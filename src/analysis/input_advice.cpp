@@ -31,8 +31,8 @@ InputWait examine(const Model& model, const Report& report) {
       if (sample.state == ThreadState::runnable) wait.for_core += weight;
     });
   }
-  return {share(wait.for_workers, total), share(wait.starting_workers, total), share(wait.on_disk, total),
-          share(wait.for_core, total)};
+  return {share(wait.for_workers, total), share(wait.starting_workers, total),
+          share(wait.on_disk, total), share(wait.for_core, total)};
 }
 
 std::optional<double> idle_cores(const Trace& trace, const Interval& window) {
@@ -66,21 +66,26 @@ std::string input_advice(const Model& model, const Report& report) {
     return "The loader's workers are started again each epoch: set persistent_workers=True.";
   }
   if (wait.on_disk > 0.5) {
-    return "The thread waits for the disk. Read ahead in the background, or move the data to faster "
+    return "The thread waits for the disk. Read ahead in the background, or move the data to "
+           "faster "
            "storage; more workers help only if the disk has more to give.";
   }
   if (wait.for_core > 0.3 || (idle && *idle < 0.75)) {
-    return "More loader workers would not help: no core is free. Make the preparation cheaper, cache its "
+    return "More loader workers would not help: no core is free. Make the preparation cheaper, "
+           "cache its "
            "results, move it to the GPU, or get more cores.";
   }
   if (wait.for_workers > 0.5) {
-    return idle ? "The loader's workers cannot keep up, and more would help: raise num_workers." + spare
-                : "The loader's workers cannot keep up. Raise num_workers if the machine has idle cores.";
+    return idle ? "The loader's workers cannot keep up, and more would help: raise num_workers." +
+                      spare
+                : "The loader's workers cannot keep up. Raise num_workers if the machine has idle "
+                  "cores.";
   }
   const double input = report.breakdown[Cause::input];
   const double needed = std::max(2.0, std::ceil(share(input, report.breakdown.total() - input)));
   return fmt::format(
-      "The launching thread loads it itself, so workers would help: use {}. About {:.0f} would keep up.{}",
+      "The launching thread loads it itself, so workers would help: use {}. About {:.0f} would "
+      "keep up.{}",
       way_to_add_workers(model.trace.framework), needed, spare);
 }
 

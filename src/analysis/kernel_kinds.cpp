@@ -6,35 +6,39 @@ namespace gpuwhy {
 
 KernelKind classify_kernel(std::string_view name) {
   const std::string text = lower_case(name);
-  if (contains_any(text, {"nccl", "rccl", "nvshmem", "cross_device_reduce", "allreduce", "all_reduce",
-                          "deep_ep::"})) {
+  if (contains_any(text, {"nccl", "rccl", "nvshmem", "cross_device_reduce", "allreduce",
+                          "all_reduce", "deep_ep::"})) {
     return KernelKind::collective;
   }
   if (contains_any(text, {"nchwtonhwc", "nhwctonchw", "tensortransformgeneric"})) {
     return KernelKind::layout;
   }
   // Element-wise kernels carry the names of any operators fused into them.
-  if (contains_any(text, {"elementwise", "triton_poi", "triton_red", "triton_per", "splitkreduce"})) {
+  if (contains_any(text,
+                   {"elementwise", "triton_poi", "triton_red", "triton_per", "splitkreduce"})) {
     return KernelKind::streaming;
   }
-  if (contains_any(text, {"sgemm", "scudnn", "ffma", "wgrad_alg0_engine<float", "dgrad_engine<float",
-                          "wgrad_alg1_engine<float", "dgrad2d_alg1_1<float"}) &&
+  if (contains_any(text,
+                   {"sgemm", "scudnn", "ffma", "wgrad_alg0_engine<float", "dgrad_engine<float",
+                    "wgrad_alg1_engine<float", "dgrad2d_alg1_1<float"}) &&
       !contains_any(text, {"tensorop", "__half", "bfloat", "<double", "f64"})) {
     return KernelKind::fp32_product;
   }
-  if (contains_any(text, {"nvjet", "xmma", "tensorop", "wmma", "gmma", "hmma", "884", "1688", "16816",
-                          "flash", "fmha", "sdpa", "triton_tem"}) &&
-      contains_any(text, {"gemm", "nvjet", "cudnn", "conv", "prop", "grad", "flash", "fmha", "triton",
-                          "cutlass"})) {
+  if (contains_any(text, {"nvjet", "xmma", "tensorop", "wmma", "gmma", "hmma", "884", "1688",
+                          "16816", "flash", "fmha", "sdpa", "triton_tem"}) &&
+      contains_any(text, {"gemm", "nvjet", "cudnn", "conv", "prop", "grad", "flash", "fmha",
+                          "triton", "cutlass"})) {
     return KernelKind::tensor_product;
   }
-  if (contains_any(text, {"gemm", "matmul", "convol", "conv2d", "conv3d", "winograd", "cijk_", "wgrad",
-                          "dgrad", "attention"})) {
+  if (contains_any(text, {"gemm", "matmul", "convol", "conv2d", "conv3d", "winograd", "cijk_",
+                          "wgrad", "dgrad", "attention"})) {
     return KernelKind::other_product;
   }
-  if (contains_any(text, {"norm", "bn_", "reduce", "pool", "softmax", "copy", "fill", "gemv", "index",
-                          "scatter", "gather", "embedding", "multi_tensor", "dropout", "transpose",
-                          "padding", "upsample", "loop_", "cupy_", "eigenmetakernel", "cub::"})) {
+  if (contains_any(text, {"norm",    "bn_",       "reduce",       "pool",    "softmax",
+                          "copy",    "fill",      "gemv",         "index",   "scatter",
+                          "gather",  "embedding", "multi_tensor", "dropout", "transpose",
+                          "padding", "upsample",  "loop_",        "cupy_",   "eigenmetakernel",
+                          "cub::"})) {
     return KernelKind::streaming;
   }
   return KernelKind::unknown;

@@ -28,7 +28,8 @@ std::vector<Index> assign_lanes(const Trace& trace, std::vector<Lane>& lanes) {
   std::vector<Nanos> work(trace.threads.size());
   for (const Operation& operation : trace.operations) {
     if (operation.call == kNone) continue;
-    work[trace.calls[operation.call].thread] += 1 + (operation.is_kernel() ? operation.duration() : 0);
+    work[trace.calls[operation.call].thread] +=
+        1 + (operation.is_kernel() ? operation.duration() : 0);
   }
   std::vector<std::vector<Interval>> calls(trace.threads.size());
   for (const Call& call : trace.calls) {
@@ -61,8 +62,8 @@ std::vector<Index> assign_lanes(const Trace& trace, std::vector<Lane>& lanes) {
     lane_of[thread] = lane;
   }
   for (Index lane = 1; lane < size_of(lanes); ++lane) {
-    lanes[lane].follows =
-        share(static_cast<double>(lane_work[lane]), static_cast<double>(lane_work[0])) < kFollowerShare;
+    lanes[lane].follows = share(static_cast<double>(lane_work[lane]),
+                                static_cast<double>(lane_work[0])) < kFollowerShare;
   }
   if (lanes.empty()) lanes.emplace_back();
   return lane_of;

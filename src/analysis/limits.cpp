@@ -41,10 +41,12 @@ std::string_view remedy_for(Limit limit) {
     case Limit::compute:
       return "is limited by arithmetic. Lower precision or a card with more TFLOP/s helps.";
     case Limit::bandwidth:
-      return "is limited by memory bandwidth. Fusing kernels, smaller types or faster memory helps; "
+      return "is limited by memory bandwidth. Fusing kernels, smaller types or faster memory "
+             "helps; "
              "more cores do not.";
     case Limit::too_small:
-      return "is in kernels too small to fill the card. Larger batches or fusing them helps; a bigger "
+      return "is in kernels too small to fill the card. Larger batches or fusing them helps; a "
+             "bigger "
              "card does not.";
     default:
       return {};
@@ -65,8 +67,8 @@ Limits::Limits(const Model& model, const Interval& window, const std::vector<Dev
   const Limit measured = busiest != devices.end() ? measured_limit(*busiest) : Limit::unknown;
   if (share_of(KernelKind::unknown) > 0.5) of_unknown_ = measured;
   // Products with a thin side, as in decoding text, only stream their weights.
-  const double products = share_of(KernelKind::tensor_product) + share_of(KernelKind::fp32_product) +
-                          share_of(KernelKind::other_product);
+  const double products = share_of(KernelKind::tensor_product) +
+                          share_of(KernelKind::fp32_product) + share_of(KernelKind::other_product);
   if (products > 0.6 && measured == Limit::bandwidth) of_products_ = measured;
 }
 
@@ -78,27 +80,31 @@ Limit Limits::of(const Operation& operation) const {
   const KernelKind kind = model_.kernel_kinds.of(operation);
   if (kind == KernelKind::collective) return Limit::communication;
   const std::int64_t cores = model_.trace.devices[operation.device].multiprocessors.value_or(0);
-  const bool few_blocks = operation.is_kernel() && operation.size > 0 && operation.size * 2 <= cores;
+  const bool few_blocks =
+      operation.is_kernel() && operation.size > 0 && operation.size * 2 <= cores;
   if (few_blocks || operation.duration() < kShortestFullKernel) return Limit::too_small;
   if (is_product(kind)) return of_products_;
   return kind == KernelKind::unknown ? of_unknown_ : Limit::bandwidth;
 }
 
 bool Limits::misses_tensor_cores(const Operation& operation) const {
-  if (model_.kernel_kinds.of(operation) != KernelKind::fp32_product || of(operation) != Limit::compute) {
+  if (model_.kernel_kinds.of(operation) != KernelKind::fp32_product ||
+      of(operation) != Limit::compute) {
     return false;
   }
   const Device& device = model_.trace.devices[operation.device];
   const std::string& kernel = model_.trace.names[operation.name];
   const bool has_none = contains_any(device.name, {"GTX", " T400", " T600", " T1000", "AMD"});
-  return !has_none && (device.compute_major ? *device.compute_major >= 7
-                                            : starts_with_any(kernel, {"volta", "ampere", "sm80", "sm90"}));
+  return !has_none &&
+         (device.compute_major ? *device.compute_major >= 7
+                               : starts_with_any(kernel, {"volta", "ampere", "sm80", "sm90"}));
 }
 
 std::vector<KernelRow> Limits::list_kernels() const {
   std::map<Index, std::pair<KernelRow, std::array<Nanos, 5>>> totals;
   for (const Operation& operation : model_.trace.operations) {
-    if (!operation.is_kernel() || operation.end <= window_.start || operation.start >= window_.end) continue;
+    if (!operation.is_kernel() || operation.end <= window_.start || operation.start >= window_.end)
+      continue;
     auto& [row, by_limit] = totals[operation.name];
     ++row.count;
     row.time += static_cast<double>(operation.overlap(window_));
@@ -127,19 +133,21 @@ std::vector<Finding> Limits::findings(const std::vector<DeviceReport>& devices) 
       *std::ranges::max_element(time_by_limit, {}, [](const auto& entry) { return entry.second; });
   if (!remedy_for(limit).empty()) {
     found.push_back({"limit:" + std::string(id_of(limit)),
-                     fmt::format("{} of the kernel time {}", format_percent(share(time, kernel_time_)),
-                                 remedy_for(limit))});
+                     fmt::format("{} of the kernel time {}",
+                                 format_percent(share(time, kernel_time_)), remedy_for(limit))});
   }
   if (share(fp32_time, kernel_time_) >= 2 * kNotableShare) {
-    found.push_back({"tensor_cores",
-                     fmt::format("{} of the kernel time is in fp32 products that miss the tensor cores.",
-                                 format_percent(share(fp32_time, kernel_time_)))});
+    found.push_back(
+        {"tensor_cores",
+         fmt::format("{} of the kernel time is in fp32 products that miss the tensor cores.",
+                     format_percent(share(fp32_time, kernel_time_)))});
   }
   if (share_of(KernelKind::layout) >= kNotableShare) {
-    found.push_back({"layout",
-                     fmt::format("{} of the kernel time converts between NCHW and NHWC. Keep the model and "
-                                 "its inputs channels-last.",
-                                 format_percent(share_of(KernelKind::layout)))});
+    found.push_back(
+        {"layout",
+         fmt::format("{} of the kernel time converts between NCHW and NHWC. Keep the model and "
+                     "its inputs channels-last.",
+                     format_percent(share_of(KernelKind::layout)))});
   }
   for (const DeviceReport& device : devices) {
     for (Finding& finding : sensor_findings(device)) found.push_back(std::move(finding));

@@ -14,7 +14,8 @@ constexpr int kFewestSamples = 3;
 
 template <class Key>
 Key heaviest(const std::map<Key, double>& weights) {
-  return std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })->first;
+  return std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })
+      ->first;
 }
 
 class Tally {
@@ -78,15 +79,20 @@ class Tally {
 
 bool empties_cache(const Trace& trace, Index stack) {
   for (; stack != kNone; stack = trace.frames[stack].parent) {
-    if (contains_any(trace.names[trace.frames[stack].function], {"empty_cache", "emptyCache"})) return true;
+    if (contains_any(trace.names[trace.frames[stack].function], {"empty_cache", "emptyCache"}))
+      return true;
   }
   return false;
 }
 
 class StallLocator {
  public:
-  StallLocator(const Model& model, const std::vector<Index>& call_stacks, double weight, Cause verdict)
-      : model_(model), call_stacks_(call_stacks), weight_(weight), verdict_(verdict),
+  StallLocator(const Model& model, const std::vector<Index>& call_stacks, double weight,
+               Cause verdict)
+      : model_(model),
+        call_stacks_(call_stacks),
+        weight_(weight),
+        verdict_(verdict),
         tally_(model.trace, model.stacks) {}
 
   std::vector<Location> locate(const std::vector<Stall>& stalls) {
@@ -95,7 +101,8 @@ class StallLocator {
     }
     // Samples only apportion the idle time; its total is known exactly.
     for (const auto& [sample, group, cause, weight] : seen_) {
-      const double factor = model_.trace.stacks_are_sampled ? share(idle_[group], sampled_[group]) : 1;
+      const double factor =
+          model_.trace.stacks_are_sampled ? share(idle_[group], sampled_[group]) : 1;
       tally_.add(sample->frame, cause, weight_ * factor * weight, sample->state);
     }
     return tally_.ranked_locations();
@@ -104,7 +111,8 @@ class StallLocator {
  private:
   bool charge_to_call(const Stall& stall) {
     const bool exposed = stall.wait != kNone;
-    if (exposed ? verdict_ != Cause::sync : stall.cause == Cause::host || stall.cause == Cause::input) {
+    if (exposed ? verdict_ != Cause::sync
+                : stall.cause == Cause::host || stall.cause == Cause::input) {
       return false;
     }
     const Action& action = model_.schedule.actions[exposed ? stall.wait : stall.action];
@@ -126,15 +134,18 @@ class StallLocator {
     const bool in_wait = stall.wait != kNone && verdict_ == Cause::sync;
     const Action& action = model_.schedule.actions[in_wait ? stall.wait : stall.action];
     const Interval when = in_wait ? static_cast<const Interval&>(action) : stall;
-    const double factor = share(static_cast<double>(stall.duration()), static_cast<double>(when.duration()));
+    const double factor =
+        share(static_cast<double>(stall.duration()), static_cast<double>(when.duration()));
     // Where in a gap its input lies is not known, so the samples of its own work are pooled.
     const bool own_work = !in_wait && stall.in_gap && stall.cause != Cause::launch;
     const Cause group = own_work ? Cause::host : stall.cause;
     idle_[group] += static_cast<double>(stall.duration());
     model_.stacks.during(action.thread, when, [&](const Sample& sample, Nanos weight) {
       sampled_[group] += factor * static_cast<double>(weight);
-      const bool input = group == Cause::host && (stall.cause == Cause::input || model_.stacks.is_input(sample));
-      seen_.push_back({&sample, group, input ? Cause::input : group, factor * static_cast<double>(weight)});
+      const bool input =
+          group == Cause::host && (stall.cause == Cause::input || model_.stacks.is_input(sample));
+      seen_.push_back(
+          {&sample, group, input ? Cause::input : group, factor * static_cast<double>(weight)});
     });
   }
 
@@ -164,7 +175,8 @@ std::vector<Location> locate_stalls(const Model& model, const std::vector<Index>
   return StallLocator(model, call_stacks, mean_of_devices, verdict).locate(blame.stalls);
 }
 
-std::vector<Location> locate_host_work(const Trace& trace, const Stacks& stacks, const Interval& window) {
+std::vector<Location> locate_host_work(const Trace& trace, const Stacks& stacks,
+                                       const Interval& window) {
   Tally tally(trace, stacks);
   stacks.during(stacks.busiest_thread(), window, [&](const Sample& sample, Nanos weight) {
     tally.add(sample.frame, Cause::unused, static_cast<double>(weight), sample.state);

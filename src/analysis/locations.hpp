@@ -12,6 +12,7 @@ std::vector<Location> locate_stalls(const Model& model, const std::vector<Index>
                                     const Blame& blame, Cause verdict);
 
 // What ran instead, in a window with no GPU work.
-std::vector<Location> locate_host_work(const Trace& trace, const Stacks& stacks, const Interval& window);
+std::vector<Location> locate_host_work(const Trace& trace, const Stacks& stacks,
+                                       const Interval& window);
 
 }  // namespace gpuwhy

@@ -7,7 +7,8 @@ std::vector<Interval> markers_in(const Trace& trace) {
   std::vector<Interval> markers;
   for (const Range& range : trace.ranges) {
     // A second thread may repeat a marker.
-    const bool fresh = markers.empty() || range.start > markers.back().start + markers.back().duration() / 2;
+    const bool fresh =
+        markers.empty() || range.start > markers.back().start + markers.back().duration() / 2;
     if (fresh && trace.names[range.name].starts_with("ProfilerStep#")) markers.push_back(range);
   }
   return markers;
@@ -28,7 +29,8 @@ std::optional<Steps> marked_steps(const Model& model) {
   auto action = model.schedule.actions.begin();
   Nanos done = 0;
   for (std::size_t i = 0; i < launched.size(); ++i) {
-    for (; action != model.schedule.actions.end() && action->start < on_host.boundaries[i]; ++action) {
+    for (; action != model.schedule.actions.end() && action->start < on_host.boundaries[i];
+         ++action) {
       for (const Index operation : model.schedule.operations_of(*action)) {
         done = std::max(done, model.trace.operations[operation].end);
         ++launched[i];

@@ -48,9 +48,11 @@ std::vector<MemoryHolder> holders_at(Nanos time, const std::vector<MemoryChange>
   }
   std::map<std::pair<Index, int>, MemoryHolder> holders;
   for (const auto& [address, block] : live) {
-    const Index frame = block->call != kNone ? shown_frame(trace, stacks, call_stacks[block->call]) : kNone;
-    MemoryHolder& holder = frame != kNone ? holders[{trace.frames[frame].file, trace.frames[frame].line}]
-                                          : holders[{kNone, 0}];
+    const Index frame =
+        block->call != kNone ? shown_frame(trace, stacks, call_stacks[block->call]) : kNone;
+    MemoryHolder& holder = frame != kNone
+                               ? holders[{trace.frames[frame].file, trace.frames[frame].line}]
+                               : holders[{kNone, 0}];
     if (frame != kNone) holder.place = place_of(stacks, frame);
     holder.bytes += static_cast<double>(block->bytes);
     ++holder.count;
@@ -60,18 +62,20 @@ std::vector<MemoryHolder> holders_at(Nanos time, const std::vector<MemoryChange>
 
 }  // namespace
 
-MemoryUse memory_use(const Trace& trace, const Stacks& stacks, const std::vector<Index>& call_stacks,
-                     Index device) {
+MemoryUse memory_use(const Trace& trace, const Stacks& stacks,
+                     const std::vector<Index>& call_stacks, Index device) {
   const std::vector<MemoryChange> changes = changes_with_exits(trace, device);
   MemoryUse use;
   const Nanos interval = std::max<Nanos>(1, trace.span.end / kPointsOverTime);
   double total = 0;
   for (const MemoryChange& change : changes) {
-    const double last_total = std::exchange(total, std::max(0.0, total + static_cast<double>(change.bytes)));
+    const double last_total =
+        std::exchange(total, std::max(0.0, total + static_cast<double>(change.bytes)));
     use.peak = std::max(use.peak.value_or(0), total);
     auto& points = use.over_time;
     // Each interval keeps its highest point and then its last.
-    const bool same_interval = points.size() >= 2 && points[points.size() - 2].first / interval == change.time / interval;
+    const bool same_interval =
+        points.size() >= 2 && points[points.size() - 2].first / interval == change.time / interval;
     if (!same_interval) {
       points.emplace_back(change.time, total);
       continue;

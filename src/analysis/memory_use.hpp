@@ -5,7 +5,7 @@
 namespace gpuwhy {
 
 // What the program had allocated on one GPU, not counting its contexts.
-MemoryUse memory_use(const Trace& trace, const Stacks& stacks, const std::vector<Index>& call_stacks,
-                     Index device);
+MemoryUse memory_use(const Trace& trace, const Stacks& stacks,
+                     const std::vector<Index>& call_stacks, Index device);
 
 }  // namespace gpuwhy

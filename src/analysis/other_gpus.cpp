@@ -18,13 +18,15 @@ class CardRatios {
  public:
   CardRatios(const Card& from, const Card& to) : from_(from), to_(to) {}
 
-  // `reach` is how closely time follows the rated figures: 1 for fully. `leaning` goes from 0, where
-  // the work's limit is as we judged, towards -1 or 1 where it is whichever is best or worst.
+  // `reach` is how closely time follows the rated figures: 1 for fully. `leaning` goes from 0,
+  // where the work's limit is as we judged, towards -1 or 1 where it is whichever is best or worst.
   double factor(const Operation& operation, KernelKind kind, Limit limit, std::string_view name,
                 double reach, double leaning) const {
     if (operation.is_transfer()) {
-      const bool link_bound = operation.host_memory == HostMemory::pinned && operation.size > kSmallCopyBytes;
-      return link_bound ? std::max(1.0, share(static_cast<double>(operation.size) / pcie_rate(to_.pcie_generation),
+      const bool link_bound =
+          operation.host_memory == HostMemory::pinned && operation.size > kSmallCopyBytes;
+      return link_bound ? std::max(1.0, share(static_cast<double>(operation.size) /
+                                                  pcie_rate(to_.pcie_generation),
                                               static_cast<double>(operation.duration())))
                         : 1;
     }
@@ -35,7 +37,8 @@ class CardRatios {
                           : limit == Limit::bandwidth ? memory
                           : limit == Limit::too_small ? small(operation)
                                                       : std::sqrt(arithmetic * memory);
-    const double extreme = leaning < 0 ? std::min({judged, arithmetic, memory}) : std::max({judged, arithmetic, memory});
+    const double extreme = leaning < 0 ? std::min({judged, arithmetic, memory})
+                                       : std::max({judged, arithmetic, memory});
     const double doubt = std::abs(leaning) * (limit == Limit::unknown ? 1 : 0.25);
     return std::pow(judged, 1 - doubt) * std::pow(extreme, doubt);
   }
@@ -45,12 +48,15 @@ class CardRatios {
     if (kind != KernelKind::tensor_product || card.fp16_tensor_tflops == 0) return card.fp32_tflops;
     if (!contains_any(name, {"tf32", "s1688gemm"})) return card.fp16_tensor_tflops;
     // tf32 runs at half the fp16 rate, on cards that have it.
-    return card.tf32_tflops > 0 ? card.tf32_tflops : card.compute_major >= 8 ? card.fp16_tensor_tflops / 2 : card.fp32_tflops;
+    return card.tf32_tflops > 0      ? card.tf32_tflops
+           : card.compute_major >= 8 ? card.fp16_tensor_tflops / 2
+                                     : card.fp32_tflops;
   }
 
   // It follows the clock, until the new card is small enough for it to fill.
   double small(const Operation& operation) const {
-    const auto blocks = static_cast<double>(std::min<std::int64_t>(operation.size, from_.multiprocessors));
+    const auto blocks =
+        static_cast<double>(std::min<std::int64_t>(operation.size, from_.multiprocessors));
     const double crowding = operation.is_kernel() ? std::max(1.0, blocks / to_.multiprocessors) : 1;
     return from_.boost_mhz / to_.boost_mhz * std::sqrt(crowding);
   }
@@ -60,16 +66,18 @@ class CardRatios {
 };
 
 std::string effect_of(const Speedup& speedup) {
-  if (speedup.likely >= kNoticeable) return "would make this program " + format_speedup(speedup.likely) + " faster";
+  if (speedup.likely >= kNoticeable)
+    return "would make this program " + format_speedup(speedup.likely) + " faster";
   if (speedup.likely <= 1 / kNoticeable) {
-    return "would make this program " + format_speedup(1 / speedup.likely) + " slower";
+    return "would slow this program to " + format_speedup(speedup.likely) + " of its speed";
   }
-  return "will not help: the program would be " + format_speedup(speedup.likely) + " as fast";
+  return "will not help (" + format_speedup(speedup.likely) + ")";
 }
 
 std::string subject_of(const OtherGpu& gpu) {
   if (gpu.card != nullptr) return "The " + std::string(gpu.card->name);
-  return gpu.factor == 2 ? "A GPU twice as fast" : fmt::format("A GPU {:g} times as fast", gpu.factor);
+  return gpu.factor == 2 ? "A GPU twice as fast"
+                         : fmt::format("A GPU {:g} times as fast", gpu.factor);
 }
 
 void check_memory(const Card& card, const std::vector<DeviceReport>& devices, WhatIf& result) {
@@ -82,7 +90,8 @@ void check_memory(const Card& card, const std::vector<DeviceReport>& devices, Wh
   result.fits_in_memory = *peak + kContextBytes <= card.memory_gib * (1 << 30);
   if (!*result.fits_in_memory) {
     result.advice += fmt::format(
-        "The run would not fit: it held {} and that card has {:g} GiB. Some of that may be the framework's "
+        "The run would not fit: it held {} and that card has {:g} GiB. Some of that may be the "
+        "framework's "
         "cache. ",
         format_bytes(*peak), card.memory_gib);
   }
@@ -98,20 +107,24 @@ WhatIf predict_on_card(const OtherGpu& gpu, const Predictor& predictor, const Li
     if (used.operations == 0) continue;
     if (card == nullptr) {
       WhatIf unknown = without_replay(gpu, std::nullopt);
-      unknown.advice = fmt::format("There are no figures for {}, which this ran on. Give a factor, such as 2x.",
-                                   used.name.empty() ? "the unnamed GPU" : used.name);
+      unknown.advice =
+          fmt::format("There are no figures for {}, which this ran on. Give a factor, such as 2x.",
+                      used.name.empty() ? "the unnamed GPU" : used.name);
       return unknown;
     }
-    if (card->name != used.name) advice = fmt::format("The {} is taken for a {}. ", used.name, card->name);
+    if (card->name != used.name)
+      advice = fmt::format("The {} is taken for a {}. ", used.name, card->name);
   }
   const auto on_card = [&](double reach, double leaning) {
     return Scenario{.operation_factor = [&, reach, leaning](const Operation& op) {
       return CardRatios(*cards[op.device], *gpu.card)
-          .factor(op, model.kernel_kinds.of(op), limits.of(op), model.trace.names[op.name], reach, leaning);
+          .factor(op, model.kernel_kinds.of(op), limits.of(op), model.trace.names[op.name], reach,
+                  leaning);
     }};
   };
   WhatIf result = without_replay(
-      gpu, predictor.predict(on_card(0.9, 0), {on_card(0.7, -1), on_card(0.7, 1), on_card(1, -1), on_card(1, 1)}));
+      gpu, predictor.predict(on_card(0.9, 0),
+                             {on_card(0.7, -1), on_card(0.7, 1), on_card(1, -1), on_card(1, 1)}));
   result.advice = advice;
   check_memory(*gpu.card, devices, result);
   if (!result.advice.empty()) result.advice.pop_back();
@@ -134,7 +147,8 @@ OtherGpu parse_other_gpu(const std::string& typed) {
 }
 
 const Card* card_of(const Device& device) {
-  return card_like(device.name, device.multiprocessors.value_or(0), device.memory_bytes.value_or(0));
+  return card_like(device.name, device.multiprocessors.value_or(0),
+                   device.memory_bytes.value_or(0));
 }
 
 double pcie_rate(int generation) { return generation >= 5 ? 50 : generation == 4 ? 25 : 12; }
@@ -146,8 +160,9 @@ Scenario faster_gpu(const Model& model, double factor) {
 }
 
 WhatIf without_replay(const OtherGpu& gpu, std::optional<Speedup> speedup) {
-  return {"gpu:" + valid_utf8(gpu.typed), speedup,
-          fmt::format("{} {}.", subject_of(gpu), speedup ? effect_of(*speedup) : "cannot be priced")};
+  return {
+      "gpu:" + valid_utf8(gpu.typed), speedup,
+      fmt::format("{} {}.", subject_of(gpu), speedup ? effect_of(*speedup) : "cannot be priced")};
 }
 
 WhatIf predict_on(const OtherGpu& gpu, const Predictor& predictor, const Limits& limits,

@@ -14,6 +14,7 @@ constexpr Index kFewestSteps = 3;
 constexpr Nanos kShortestPause = kMillisecond;
 // Fewer kernels than this may be an inner loop, so their timing has to be even as well.
 constexpr Index kSubstantialStep = 8;
+constexpr Index kLongStep = 64;
 constexpr double kNearTie = 0.97;
 
 std::uint64_t scrambled(Index name) {
@@ -40,11 +41,14 @@ struct Candidate {
   Index kernels = 0;  // in a usual step
   Nanos duration = 0;
   double score = 0;
+
+  bool may_be_inner_loop() const { return kernels < kSubstantialStep && kind >= MarkKind::kernel; }
 };
 
 class StepFinder {
  public:
-  StepFinder(const Model& model, const Interval& limits) : model_(model), trace_(model.trace) {
+  StepFinder(const Model& model, const Interval& limits, bool building_is_warm_up)
+      : model_(model), trace_(model.trace), building_is_warm_up_(building_is_warm_up) {
     progress_.push_back({.done = limits.start});
     std::unordered_set<Index> seen;
     const Action* previous = nullptr;
@@ -73,10 +77,9 @@ class StepFinder {
     }
     std::erase_if(candidates, [&](const auto& one) { return one.score <= kNearTie * best; });
     if (candidates.empty()) return std::nullopt;
-    // The shortest substantial step; failing that, one that the program's own rhythm marks.
+    // The shortest step that is no mere inner loop, if there is one.
     return cut(*std::ranges::min_element(candidates, {}, [](const Candidate& one) {
-      const int rank = one.kernels >= kSubstantialStep ? 0 : one.kind < MarkKind::kernel ? 1 : 2;
-      return std::tuple(rank, one.kernels, -one.score);
+      return std::tuple(one.may_be_inner_loop(), one.kernels, -one.score);
     }));
   }
 
@@ -93,7 +96,7 @@ class StepFinder {
       // A foreign trace starts mid-run, where everything is seen for the first time.
       if (trace_.run && seen.insert(operation.name).second) ++next.first_times;
     }
-    if (action.kind == CallKind::setup) ++next.first_times;
+    if (action.kind == CallKind::setup && building_is_warm_up_) ++next.first_times;
     if (action.kind == CallKind::allocate) next.allocating += action.duration();
     return next;
   }
@@ -108,7 +111,8 @@ class StepFinder {
 
   void add_marks(const Action& action, const Action* previous) {
     const Index position = size_of(starts_);
-    if (previous != nullptr && action.gap.total() >= kShortestPause) mark({MarkKind::pause, 0, 0}, position);
+    if (previous != nullptr && action.gap.total() >= kShortestPause)
+      mark({MarkKind::pause, 0, 0}, position);
     if (action.issued_count == 0) {
       if (is_wait(action.kind) || is_memory_call(action.kind)) {
         mark({MarkKind::call, static_cast<int>(action.kind), 0}, position);
@@ -127,7 +131,8 @@ class StepFinder {
   void add_range_marks() {
     for (const Range& range : trace_.ranges) {
       const auto next = std::ranges::lower_bound(starts_, range.start);
-      if (next != starts_.end() && trace_.threads[range.thread].process == model_.schedule.lanes[0].process) {
+      if (next != starts_.end() &&
+          trace_.threads[range.thread].process == model_.schedule.lanes[0].process) {
         mark({MarkKind::range, range.name, 0}, static_cast<Index>(next - starts_.begin()));
       }
     }
@@ -136,8 +141,12 @@ class StepFinder {
   Progress between(Index from, Index to) const {
     const Progress& a = progress_[from];
     const Progress& b = progress_[to];
-    return {b.done - a.done, b.kernels - a.kernels, b.kernel_time - a.kernel_time,
-            b.first_times - a.first_times, b.allocating - a.allocating, b.content - a.content};
+    return {b.done - a.done,
+            b.kernels - a.kernels,
+            b.kernel_time - a.kernel_time,
+            b.first_times - a.first_times,
+            b.allocating - a.allocating,
+            b.content - a.content};
   }
 
   static double likeness(Index kernels, Index usual) {
@@ -162,11 +171,15 @@ class StepFinder {
       const Progress step = between(positions[i - 1], positions[i]);
       const double weight = likeness(step.kernels, candidate.kernels);
       regular_kernels += weight * step.kernels;
-      if (step.first_times == 0 || step.done <= longest / 10) {
-        // Steps whose kernels vary still count, but less than those that are all alike.
-        const double sameness = repeats[step.content] * 2 > size_of(kernels) ? 1 : 0.4;
-        candidate.score += sameness * weight * static_cast<double>(std::min(step.done, longest));
-      }
+      if (step.first_times > 0 && step.done > 2 * candidate.duration) continue;
+      // Steps whose kernels vary still count, but less than those that are all alike. Long ones
+      // of about one length are alike enough: changing shapes swap a few kernels for others.
+      const bool alike = repeats[step.content] * 2 > size_of(kernels) ||
+                         (candidate.kernels >= kLongStep && weight > 0.9);
+      const double sameness = alike ? 1 : 0.4;
+      const Nanos counted =
+          std::min(step.done, step.first_times > 0 ? candidate.duration : longest);
+      candidate.score += sameness * weight * static_cast<double>(counted);
     }
     const Progress within = between(positions.front(), positions.back());
     const Progress later = between(positions.back(), size_of(starts_));
@@ -175,7 +188,8 @@ class StepFinder {
       candidate.score *= 1 + 1.0 / size_of(kernels);
     }
     // A few repeats are weak evidence, and a pattern that most of the work comes after is start-up.
-    candidate.score *= 1 - 0.5 / size_of(positions);
+    candidate.score *=
+        (1 - 0.5 / size_of(kernels)) * (candidate.may_be_inner_loop() ? kNearTie : 1);
     if (later.kernel_time > within.kernel_time || regular_kernels < 0.5 * within.kernels) {
       candidate.score = 0;
     }
@@ -199,7 +213,8 @@ class StepFinder {
     const Index trailing = ends_in_step ? trailing_actions(total) : 0;
     std::vector<Index> cuts;
     const Index before_first = progress_[marks.front()].kernels + shift - candidate.kernels;
-    if (before_first >= 0) cuts.push_back(position_after(before_first, before_first > 0 ? trailing : 0));
+    if (before_first >= 0)
+      cuts.push_back(position_after(before_first, before_first > 0 ? trailing : 0));
     for (const Index position : marks) {
       const Index kernels = std::min(progress_[position].kernels + shift, total);
       const Index cut = position_after(kernels, kernels > 0 ? trailing : 0);
@@ -212,7 +227,8 @@ class StepFinder {
   Index trailing_actions(Index total_kernels) const {
     const Index first = position_after(total_kernels, 0);
     Index count = 0;
-    for (Index at = first; at < size_of(starts_) && starts_[at] < progress_[at].done + kLongestDispatch; ++at) {
+    for (Index at = first;
+         at < size_of(starts_) && starts_[at] < progress_[at].done + kLongestDispatch; ++at) {
       if (progress_[at + 1].done > progress_[at].done) count = at + 1 - first;
     }
     return count;
@@ -232,16 +248,19 @@ class StepFinder {
     // Compiling and autotuning can come back after a few quick steps.
     const Index early = std::max<Index>(2, last / 5);
     for (Index step = 0; step < last && (step == first || step < early); ++step) {
-      if (is_warm_up(between(cuts[step], cuts[step + 1]), candidate, step == first)) first = step + 1;
+      if (is_warm_up(between(cuts[step], cuts[step + 1]), candidate, step == first))
+        first = step + 1;
     }
     // In a recording, the first step also holds all that came before it.
     if (first == 0 && trace_.run && progress_[cuts[0]].kernels == 0) first = 1;
-    while (last > first && likeness(between(cuts[last - 1], cuts[last]).kernels, candidate.kernels) < 0.5) {
+    while (last > first &&
+           likeness(between(cuts[last - 1], cuts[last]).kernels, candidate.kernels) < 0.5) {
       --last;
     }
     if (last - first < kFewestSteps - (first > 0 ? 1 : 0)) return std::nullopt;
-    Steps steps{.may_be_inner_loop = candidate.kernels < kSubstantialStep && candidate.kind >= MarkKind::kernel};
-    for (Index step = first; step <= last; ++step) steps.boundaries.push_back(progress_[cuts[step]].done);
+    Steps steps{.may_be_inner_loop = candidate.may_be_inner_loop()};
+    for (Index step = first; step <= last; ++step)
+      steps.boundaries.push_back(progress_[cuts[step]].done);
     const Progress before = between(0, cuts[first]);
     steps.after_warm_up = before.first_times > 0 || before.allocating > candidate.duration;
     return steps;
@@ -249,6 +268,7 @@ class StepFinder {
 
   const Model& model_;
   const Trace& trace_;
+  bool building_is_warm_up_;
   std::vector<Nanos> starts_;
   std::vector<Progress> progress_;  // one more than starts_
   std::map<Mark, std::vector<Index>> marks_;
@@ -257,7 +277,12 @@ class StepFinder {
 }  // namespace
 
 std::optional<Steps> repeating_steps(const Model& model, const Interval& limits) {
-  return StepFinder(model, limits).find();
+  auto steps = StepFinder(model, limits, true).find();
+  // A program that compiles in every step has no later, calmer state to wait for.
+  auto compiling = StepFinder(model, limits, false).find();
+  const bool better = compiling && (!steps || (compiling->span().end >= steps->span().end &&
+                                               compiling->count() > 4 * steps->count()));
+  return better ? compiling : steps;
 }
 
 }  // namespace gpuwhy

@@ -52,7 +52,8 @@ class Replayer {
       const Action& action = schedule.actions[index];
       const Lane& lane = schedule.lanes[action.lane];
       Nanos& clock = lane_clock[action.lane];
-      Nanos start = clock + (action.start <= unchanged_until ? action.gap.total() : gap_before(action));
+      Nanos start =
+          clock + (action.start <= unchanged_until ? action.gap.total() : gap_before(action));
       const bool resumes = lane.actions.front() == index ||
                            (lane.follows && action.gap.total() > action.gap.dispatch);
       if (action.lane == 0) {
@@ -86,8 +87,8 @@ class Replayer {
  private:
   Nanos lane_reaches(const Lane& lane, Nanos time) const {
     const auto& recorded = model_.schedule.actions;
-    const auto next = std::ranges::upper_bound(lane.actions, time, {},
-                                               [&](Index action) { return recorded[action].start; });
+    const auto next = std::ranges::upper_bound(
+        lane.actions, time, {}, [&](Index action) { return recorded[action].start; });
     Interval gap;
     Interval replayed_gap;
     if (next != lane.actions.begin()) {
@@ -126,7 +127,8 @@ class Replayer {
   }
 
   bool gets_pinned(const Operation& copy) const {
-    return scenario_.pinned_rate && copy.host_memory == HostMemory::pageable && copy.size > kSmallCopyBytes;
+    return scenario_.pinned_rate && copy.host_memory == HostMemory::pageable &&
+           copy.size > kSmallCopyBytes;
   }
 
   bool gets_overlapped(const Operation& copy) const {
@@ -175,14 +177,15 @@ class Replayer {
     const OperationNeeds& needs = model_.needs.operations[index];
     const bool gone = vanishes(action);
     Nanos lag = is_host_work(action) ? scaled(needs.launch_lag, scenario_.host_factor)
- : less_profiler(needs.launch_lag);
+                                     : less_profiler(needs.launch_lag);
     if (gone || gets_pinned(operation)) lag = std::min(lag, gone ? 0 : kAsyncCall);
     Nanos start = launched + lag;
     for (const Edge& edge : model_.needs.edges_in(needs.edges)) {
       const bool tightened = gone && edge.lag < kLongestNodeLag;
       start = std::max(
-          start, ready_after(edge, tightened ? std::min(edge.lag, scenario_.graph_node_lag.value_or(0))
-                                             : edge.lag));
+          start,
+          ready_after(edge, tightened ? std::min(edge.lag, scenario_.graph_node_lag.value_or(0))
+                                      : edge.lag));
     }
     operations_[index] = {start, start + duration_of(operation, action)};
   }
@@ -194,7 +197,7 @@ class Replayer {
       return start + std::min(needs.own_time, kAsyncCall);
     }
     Nanos end = start + (is_host_work(action) ? scaled(needs.own_time, scenario_.host_factor)
-                                   : less_profiler(needs.own_time));
+                                              : less_profiler(needs.own_time));
     for (const Edge& edge : model_.needs.edges_in(needs.edges)) {
       end = std::max(end, ready_after(edge, edge.lag));
     }
@@ -206,6 +209,21 @@ class Replayer {
   std::vector<Interval> operations_;
   std::vector<Interval> actions_;
 };
+
+// The replay knows no limit to what one GPU can run at once. So kernels that took turns in the
+// recording are held to the sum of their times, whatever their streams.
+Nanos time_on_busiest_gpu(const Model& model, const Scenario& scenario, const Interval& window) {
+  std::vector<Nanos> busy_until(model.trace.devices.size(), window.start);
+  std::vector<Nanos> busy(model.trace.devices.size());
+  for (const Operation& op : model.trace.operations) {
+    if (!op.is_kernel() || model.kernel_kinds.of(op) == KernelKind::collective) continue;
+    const Nanos alone = op.overlap({busy_until[op.device], window.end});
+    busy[op.device] +=
+        scenario.operation_factor ? scaled(alone, scenario.operation_factor(op)) : alone;
+    busy_until[op.device] = std::max(busy_until[op.device], op.end);
+  }
+  return *std::ranges::max_element(busy);
+}
 
 // Copies that overlap the kernels still share the link with each other.
 Nanos time_on_busiest_link(const Trace& trace, const Scenario& scenario, const Interval& window) {
@@ -225,8 +243,10 @@ Nanos time_on_busiest_link(const Trace& trace, const Scenario& scenario, const I
 Nanos replay(const Model& model, const Scenario& scenario, const Interval& window,
              Nanos unchanged_until) {
   const Replayer replayer(model, scenario, unchanged_until);
-  const Nanos least = scenario.overlapped_copies ? time_on_busiest_link(model.trace, scenario, window) : 0;
-  return std::max({replayer.reaches(window.end) - replayer.reaches(window.start), least, Nanos{1}});
+  const Nanos least =
+      scenario.overlapped_copies ? time_on_busiest_link(model.trace, scenario, window) : 0;
+  return std::max({replayer.reaches(window.end) - replayer.reaches(window.start), least,
+                   time_on_busiest_gpu(model, scenario, window), Nanos{1}});
 }
 
 }  // namespace gpuwhy

@@ -17,7 +17,8 @@ std::string_view operation_in(std::string_view arguments) {
     const auto* end = std::find_if_not(arguments.begin() + at, arguments.end(), is_identifier);
     const std::string_view word(arguments.begin() + at, end);
     const bool telling = contains_any(word, {"Functor", "_kernel", "Ops", "launch_", "cutlass_"});
-    if (telling && !contains_any(word, {"BinaryFunctor", "UnaryFunctor", "gpu_kernel", "cutlass__"})) {
+    if (telling &&
+        !contains_any(word, {"BinaryFunctor", "UnaryFunctor", "gpu_kernel", "cutlass__"})) {
       return word;
     }
     at += word.size();
@@ -49,7 +50,8 @@ std::string short_name(std::string_view function) {
 std::string describe(const Place& place) {
   if (place.file.empty()) return place.function;
   const std::string function = short_name(place.function);
-  if (place.line > 0) return fmt::format("{}:{} in {}", base_name(place.file), place.line, function);
+  if (place.line > 0)
+    return fmt::format("{}:{} in {}", base_name(place.file), place.line, function);
   return fmt::format("{} in {}", function.empty() ? "code" : function, base_name(place.file));
 }
 

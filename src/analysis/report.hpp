@@ -1,5 +1,5 @@
-// Everything that gpuwhy concludes from one trace. Times are in nanoseconds and, unless a field says
-// otherwise, within the window. Text is valid UTF-8 but may hold control characters.
+// Everything that gpuwhy concludes from one trace. Times are in nanoseconds and, unless a field
+// says otherwise, within the window. Text is valid UTF-8 but may hold control characters.
 #pragma once
 
 #include <optional>

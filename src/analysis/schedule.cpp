@@ -47,14 +47,16 @@ class ScheduleBuilder {
   }
 
   void end_polling(Polling& polling, bool succeeded) {
-    const bool waited = succeeded && polling.refusals > 0 &&
-                        (polling.queries >= kFewestPolls || polling.wait.duration() >= kShortestSpin);
+    const bool waited =
+        succeeded && polling.refusals > 0 &&
+        (polling.queries >= kFewestPolls || polling.wait.duration() >= kShortestSpin);
     if (waited || polling.queries >= kFewestPollsWithoutResults) append(polling.wait);
     polling = {};
   }
 
   void add_query(const Call& call, Index index, Index lane, Polling& polling) {
-    if (polling.queries++ == 0) polling.wait = {call, CallKind::wait_event, index, call.thread, lane};
+    if (polling.queries++ == 0)
+      polling.wait = {call, CallKind::wait_event, index, call.thread, lane};
     polling.wait.end = call.end;
     polling.wait.call = index;
     if (call.result == kNotReady) {
@@ -75,7 +77,8 @@ class ScheduleBuilder {
       const Call& call = trace_.calls[index];
       const Index lane = lane_of[call.thread];
       const CallKind kind = issues[index] && !issues_work(call.kind) ? CallKind::launch : call.kind;
-      if (lane == kNone || (kind == CallKind::other && call.duration() < kLongestDispatch)) continue;
+      if (lane == kNone || (kind == CallKind::other && call.duration() < kLongestDispatch))
+        continue;
       if (kind == CallKind::query) {
         add_query(call, index, lane, polling[call.thread]);
         continue;
@@ -105,7 +108,8 @@ class ScheduleBuilder {
     std::vector<Nanos> next_launch(trace_.stream_count, std::numeric_limits<Nanos>::max());
     for (Index index = size_of(trace_.operations) - 1; index >= 0; --index) {
       Nanos& next = next_launch[trace_.operations[index].stream];
-      if (action_of[index] != kNone) next = std::min(next, schedule_.actions[action_of[index]].start);
+      if (action_of[index] != kNone)
+        next = std::min(next, schedule_.actions[action_of[index]].start);
       launched_by[index] = next;
     }
     std::vector<Index> last_on_stream(trace_.stream_count, kNone);
@@ -116,15 +120,19 @@ class ScheduleBuilder {
       if (action_of[index] != kNone) continue;
       const Index lane = ahead != kNone ? schedule_.actions[action_of[ahead]].lane : 0;
       const Action* before = action_before(lane, operation.start);
-      const bool queued =
-          launched_by[index] < operation.start || (before != nullptr && before->holds(operation.start));
-      if (ahead != kNone && (queued || operation.start - trace_.operations[ahead].end <= kBackToBack)) {
+      const bool queued = launched_by[index] < operation.start ||
+                          (before != nullptr && before->holds(operation.start));
+      if (ahead != kNone &&
+          (queued || operation.start - trace_.operations[ahead].end <= kBackToBack)) {
         action_of[index] = action_of[ahead];
         continue;
       }
       const Nanos time = queued ? 0 : operation.start;
-      action_of[index] =
-          append({{time, time}, CallKind::launch, kNone, before != nullptr ? before->thread : kNone, lane});
+      action_of[index] = append({{time, time},
+                                 CallKind::launch,
+                                 kNone,
+                                 before != nullptr ? before->thread : kNone,
+                                 lane});
     }
   }
 

@@ -12,11 +12,13 @@ namespace {
 // NVML's clock event reasons.
 constexpr std::uint64_t kPowerReasons = 0x04 | 0x80;
 constexpr std::uint64_t kHeatReasons = 0x20 | 0x40;
+constexpr std::size_t kFewestReadings = 3;
 constexpr double kNotableThrottling = 0.2;
 
 // Each reading stands for the time since the one before. Those that straddle the window's start
 // would mix in the start-up.
-std::vector<std::pair<const GpuReading*, double>> readings_in(const Device& device, const Interval& window) {
+std::vector<std::pair<const GpuReading*, double>> readings_in(const Device& device,
+                                                              const Interval& window) {
   std::vector<std::pair<const GpuReading*, double>> inside;
   for (std::size_t i = 1; i < device.readings.size(); ++i) {
     const Interval period{device.readings[i - 1].time, device.readings[i].time};
@@ -51,7 +53,10 @@ Sensors sum_up_sensors(const Trace& trace, Index device, const Interval& window)
     return mean([&](const GpuReading& reading) { return holds(reading) ? 1.0 : 0.0; }).value_or(0);
   };
   const auto throttled = [&](std::uint64_t reasons) {
-    return share_where([&](const auto& reading) { return (reading.throttle_reasons.value_or(0) & reasons) != 0; });
+    // One reading can catch a flag that stood for a moment.
+    if (inside.size() < kFewestReadings) return 0.0;
+    return share_where(
+        [&](const auto& reading) { return (reading.throttle_reasons.value_or(0) & reasons) != 0; });
   };
   Sensors sensors{.watts = mean(&GpuReading::watts),
                   .clock_mhz = mean(&GpuReading::clock_mhz),
@@ -61,8 +66,10 @@ Sensors sum_up_sensors(const Trace& trace, Index device, const Interval& window)
                   .fp32_active = mean(&GpuReading::fp32_active),
                   .heat_throttled = throttled(kHeatReasons),
                   .power_throttled = throttled(kPowerReasons)};
-  sensors.shared = share_where([&](const auto& reading) { return has_stranger(trace, reading); }) > 0.5;
-  if (sensors.watts) sensors.joules = *sensors.watts * static_cast<double>(window.duration()) / kSecond;
+  sensors.shared =
+      share_where([&](const auto& reading) { return has_stranger(trace, reading); }) > 0.5;
+  if (sensors.watts)
+    sensors.joules = *sensors.watts * static_cast<double>(window.duration()) / kSecond;
   for (const auto& [reading, period] : inside) {
     sensors.peak_celsius = std::max(sensors.peak_celsius, reading->celsius);
   }
@@ -79,23 +86,27 @@ std::vector<Finding> sensor_findings(const DeviceReport& device) {
   };
   std::vector<Finding> findings;
   if (sensors.heat_throttled >= kNotableThrottling) {
-    findings.push_back({"heat_throttling",
-                        fmt::format("GPU {} was slowed by heat for {} of the time{}. Check its cooling.",
-                                    device.number, format_percent(sensors.heat_throttled),
-                                    at(sensors.peak_celsius, "°C"))});
+    findings.push_back(
+        {"heat_throttling",
+         fmt::format("GPU {} was slowed by heat for {} of the time{}. Check its cooling.",
+                     device.number, format_percent(sensors.heat_throttled),
+                     at(sensors.peak_celsius, "°C"))});
   }
   if (sensors.power_throttled >= kNotableThrottling) {
     findings.push_back(
         {"power_throttling",
-         fmt::format("GPU {} was held back by its power limit for {} of the time{}. That is usual under "
-                     "heavy work.",
-                     device.number, format_percent(sensors.power_throttled), at(sensors.clock_mhz, "MHz"))});
+         fmt::format(
+             "GPU {} was held back by its power limit for {} of the time{}. That is usual under "
+             "heavy work.",
+             device.number, format_percent(sensors.power_throttled),
+             at(sensors.clock_mhz, "MHz"))});
   }
   if (sensors.shared) {
-    findings.push_back({"shared_gpu",
-                        fmt::format("Another process was on GPU {}. If it was working, the kernels here "
-                                    "ran slower than they would alone.",
-                                    device.number)});
+    findings.push_back(
+        {"shared_gpu",
+         fmt::format("Another process was on GPU {}. If it was working, the kernels here "
+                     "ran slower than they would alone.",
+                     device.number)});
   }
   return findings;
 }

@@ -11,13 +11,15 @@ struct Steps {
   std::vector<Nanos> boundaries;  // one more than there are steps
   bool from_markers = false;
   bool after_warm_up = false;  // steps were left out before the first
-  bool may_be_inner_loop = false;  // a few kernels that repeat, with no wait, pause or range to mark them
+  bool may_be_inner_loop =
+      false;  // a few kernels that repeat, with no wait, pause or range to mark them
 
   Index count() const { return size_of(boundaries) - 1; }
   Interval span() const { return {boundaries.front(), boundaries.back()}; }
   std::vector<Nanos> durations() const {
     std::vector<Nanos> times;
-    for (Index step = 0; step < count(); ++step) times.push_back(boundaries[step + 1] - boundaries[step]);
+    for (Index step = 0; step < count(); ++step)
+      times.push_back(boundaries[step + 1] - boundaries[step]);
     return times;
   }
 };

@@ -50,25 +50,32 @@ std::string reason_unused(const Trace& trace, const Report& report) {
   if (kernels > 0) {
     return fmt::format("The GPU was not used for {}: the {} ran outside that time. {}",
                        format_duration(static_cast<double>(report.window.duration())),
-                       kernels == 1 ? "only kernel" : count_of(kernels, "kernel"), way_onto_gpu(trace.framework));
+                       kernels == 1 ? "only kernel" : count_of(kernels, "kernel"),
+                       way_onto_gpu(trace.framework));
   }
   const std::string never = "The GPU was never used: ";
-  if (!trace.run) return never + "the trace has no kernel. " + std::string(way_onto_gpu(trace.framework));
+  if (!trace.run)
+    return never + "the trace has no kernel. " + std::string(way_onto_gpu(trace.framework));
   const Run& run = *trace.run;
-  if (run.cuda_processes == 0 && run.driver_missing) return never + "this machine has no NVIDIA driver.";
-  if (run.visible_devices && (run.visible_devices->empty() || run.visible_devices->starts_with('-'))) {
-    return fmt::format("{}CUDA_VISIBLE_DEVICES=\"{}\" hides every GPU.", never, *run.visible_devices);
+  if (run.cuda_processes == 0 && run.driver_missing)
+    return never + "this machine has no NVIDIA driver.";
+  if (run.visible_devices &&
+      (run.visible_devices->empty() || run.visible_devices->starts_with('-'))) {
+    return fmt::format("{}CUDA_VISIBLE_DEVICES=\"{}\" hides every GPU.", never,
+                       *run.visible_devices);
   }
   if (run.cuda_processes == 0) {
-    return never + "the program never started CUDA. Check that it asks for the GPU, and that its "
-                   "framework is a CUDA build.";
+    return never +
+           "the program never started CUDA. Check that it asks for the GPU, and that its "
+           "framework is a CUDA build.";
   }
   if (!report.failed_calls.empty()) {
     const FailedCall& failure = report.failed_calls.front();
     return fmt::format("{}{} failed ({}).", never, failure.call, failure.error);
   }
   if (trace.devices.empty()) return never + "CUDA started but found no GPU that it could use.";
-  return never + "the program started CUDA but launched no kernel. " + std::string(way_onto_gpu(trace.framework));
+  return never + "the program started CUDA but launched no kernel. " +
+         std::string(way_onto_gpu(trace.framework));
 }
 
 }  // namespace
@@ -80,7 +87,8 @@ std::string summarise(const Report& report) {
   return fmt::format("{}: {} works {} of {} ({}).", headline(report.cause),
                      report.cause == Cause::sync || report.cause == Cause::gpu ? "the GPU" : "it",
                      format_duration(work * per_step),
-                     report.window.steps ? "every " + format_duration(all * per_step) + " step" : format_duration(all),
+                     report.window.steps ? "every " + format_duration(all * per_step) + " step"
+                                         : format_duration(all),
                      format_percent(share(work, all)));
 }
 
@@ -96,7 +104,8 @@ void judge_idle_window(const Trace& trace, Report& report) {
   if (blind != problems.end()) {
     report.summary = unknown + blind->text;
   } else if (launched) {
-    report.summary = unknown + "the program launched work, but the trace has none of the GPU's own events.";
+    report.summary =
+        unknown + "the program launched work, but the trace has none of the GPU's own events.";
   } else if (trace.incomplete && !has_kernels) {
     report.summary = unknown + "the file has no kernel, but part of it is missing.";
   } else {
@@ -104,7 +113,8 @@ void judge_idle_window(const Trace& trace, Report& report) {
     report.summary = reason_unused(trace, report);
     if (!trace.run && trace.calls.empty() && !has_kernels) {
       report.warnings.emplace_back(
-          "The trace has no CUDA call either. A profiler set to record only the CPU gives the same picture.");
+          "The trace has no CUDA call either. A profiler set to record only the CPU gives the same "
+          "picture.");
     }
   }
   report.breakdown[report.cause] = static_cast<double>(report.window.duration());

@@ -74,8 +74,9 @@ class LaunchedWork {
 // "ProfilerStep#7" and "ProfilerStep#8" are one range.
 std::string_view without_counter(std::string_view name) {
   const std::size_t last = name.find_last_not_of("0123456789");
-  return last != std::string_view::npos && last + 1 < name.size() && name[last] == '#' ? name.substr(0, last)
-                                                                                       : name;
+  return last != std::string_view::npos && last + 1 < name.size() && name[last] == '#'
+             ? name.substr(0, last)
+             : name;
 }
 
 }  // namespace
@@ -89,12 +90,14 @@ std::vector<DeviceReport> list_devices(const Trace& trace) {
   for (const Operation& operation : trace.operations) {
     Nanos& until = busy_until[operation.device];
     ++devices[operation.device].operations;
-    devices[operation.device].busy += static_cast<double>(operation.overlap({until, operation.end}));
+    devices[operation.device].busy +=
+        static_cast<double>(operation.overlap({until, operation.end}));
     until = std::max(until, operation.end);
   }
   std::vector<bool> allocated(devices.size());
   for (const MemoryChange& change : trace.memory) allocated[change.device] = true;
-  std::erase_if(devices, [&](const auto& one) { return one.operations == 0 && !allocated[one.device]; });
+  std::erase_if(devices,
+                [&](const auto& one) { return one.operations == 0 && !allocated[one.device]; });
   std::ranges::stable_sort(devices, {}, &DeviceReport::number);
   return devices;
 }
@@ -103,8 +106,9 @@ std::vector<CopyRow> list_copies(const Trace& trace, const Interval& window) {
   std::map<std::pair<OperationKind, HostMemory>, CopyRow> rows;
   for (const Operation& copy : trace.operations) {
     if (copy.is_kernel() || copy.kind == OperationKind::set || !window.holds(copy.start)) continue;
-    CopyRow& row = rows.try_emplace({copy.kind, copy.host_memory}, CopyRow{copy.kind, copy.host_memory})
-                       .first->second;
+    CopyRow& row =
+        rows.try_emplace({copy.kind, copy.host_memory}, CopyRow{copy.kind, copy.host_memory})
+            .first->second;
     ++row.count;
     row.bytes += static_cast<double>(copy.size);
     row.time += static_cast<double>(copy.duration());
@@ -131,8 +135,8 @@ std::vector<RangeRow> list_ranges(const Trace& trace, const Interval& window) {
     row.cpu_time += static_cast<double>(range.overlap(window));
     // By lane, so that a range around backward() gets the work of PyTorch's backward thread.
     if (const Index lane = lane_of[range.thread]; lane != kNone) {
-      row.gpu_time += static_cast<double>(
-          by_lane[lane].within({std::max(range.start, window.start), std::min(range.end, window.end)}));
+      row.gpu_time += static_cast<double>(by_lane[lane].within(
+          {std::max(range.start, window.start), std::min(range.end, window.end)}));
     }
   }
   return ranked(rows, [](const RangeRow& row) { return std::max(row.cpu_time, row.gpu_time); });

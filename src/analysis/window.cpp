@@ -7,6 +7,8 @@ namespace {
 constexpr Nanos kShutdown = kSecond;
 constexpr Nanos kShortestCpuPhase = 200 * kMillisecond;
 constexpr Nanos kShortestSetUp = 100 * kMillisecond;
+constexpr Nanos kShortestSteadyState = 20 * kMillisecond;
+constexpr Index kFewestQuickSteps = 8;
 constexpr double kNegligibleGpuShare = 0.001;
 
 // When the program's own work ended and its shutdown began.
@@ -32,13 +34,17 @@ Window window_of_recording(const Model& model, std::optional<Steps> steps) {
   }
   const Nanos end = end_of_work(model, gpu_end);
   const Nanos cpu_phase = end - gpu_end;
+  // A few quick repeats, such as filling three buffers, are no steady state.
+  if (steps && steps->count() < kFewestQuickSteps &&
+      steps->span().duration() < kShortestSteadyState)
+    steps.reset();
   // A short loop says little about a program that then works long without the GPU.
   if (steps && cpu_phase <= std::max(2 * kShutdown, 3 * steps->span().duration())) {
     return {steps->span(), steps};
   }
-  const bool only_touched_gpu = cpu_phase >= kShortestCpuPhase &&
-                                share(static_cast<double>(kernel_time), static_cast<double>(cpu_phase)) <
-                                    kNegligibleGpuShare;
+  const bool only_touched_gpu =
+      cpu_phase >= kShortestCpuPhase &&
+      share(static_cast<double>(kernel_time), static_cast<double>(cpu_phase)) < kNegligibleGpuShare;
   if (only_touched_gpu && !trace.incomplete) return {{gpu_end, end}};
   if (steps) return {{steps->span().start, end}};
   return {{trace.span.start, end}, std::nullopt, first_kernel.value_or(0)};
@@ -77,7 +83,8 @@ Window choose_window(const Model& model) {
 Window fixed_window(const Model& model, const Interval& limits) {
   auto steps = marked_steps(model);
   if (steps) {
-    std::erase_if(steps->boundaries, [&](Nanos time) { return time < limits.start || time > limits.end; });
+    std::erase_if(steps->boundaries,
+                  [&](Nanos time) { return time < limits.start || time > limits.end; });
     if (steps->count() < 1) steps.reset();
   } else {
     steps = repeating_steps(model, limits);

@@ -14,13 +14,9 @@ namespace gpuwhy {
 namespace {
 
 bool is_control(char32_t code) {
-  const bool reorders_text = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  const bool reorders_text =
+      (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders_text;
-}
-
-std::string three_figures(double value, std::string_view unit) {
-  const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-  return fmt::format("{:.{}f} {}", value, decimals, unit);
 }
 
 }  // namespace
@@ -70,6 +66,11 @@ std::string demangle(const std::string& symbol) {
   const std::unique_ptr<char, void (*)(void*)> plain(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
   return plain ? plain.get() : symbol;
+}
+
+std::string three_figures(double value, std::string_view unit) {
+  const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+  return fmt::format("{:.{}f} {}", value, decimals, unit);
 }
 
 std::string format_duration(double nanos) {

@@ -22,6 +22,7 @@ std::string shell_quote(std::string_view word);
 // A C++ symbol as source code spells it. Other names come back unchanged.
 std::string demangle(const std::string& symbol);
 
+std::string three_figures(double value, std::string_view unit);
 std::string format_duration(double nanos);
 std::string format_bytes(double bytes);
 std::string format_percent(double fraction);

@@ -18,7 +18,10 @@ inline Nanos monotonic_now() {
   return now.tv_sec * kSecond + now.tv_nsec;
 }
 
-constexpr double to_ms(double nanos) { return nanos / kMillisecond; }
+template <class Number>
+constexpr double to_ms(Number nanos) {
+  return static_cast<double>(nanos) / kMillisecond;
+}
 
 // `part / whole`, and 0 where there is no whole.
 constexpr double share(double part, double whole) { return whole > 0 ? part / whole : 0; }

@@ -9,14 +9,16 @@ namespace {
 
 void add_shared_flags(CLI::App& command, std::string& html, std::vector<std::string>& what_if) {
   command.add_option("--html", html, "Also write the report as one web page")->type_name("FILE");
-  command.add_option("--what-if", what_if, "Predict the time on a faster GPU (4x) or on a card (H200)")
+  command
+      .add_option("--what-if", what_if, "Predict the time on a faster GPU (4x) or on a card (H200)")
       ->type_name("FACTOR|CARD")
       ->allow_extra_args(false);
 }
 
 CLI::App* add_profile(CLI::App& app, ProfileFlags& flags) {
   auto* command = app.add_subcommand("profile", "Run a program, record it, and say why it is slow");
-  command->add_option("-o,--output", flags.output, "Where to save the recording")->type_name("FILE");
+  command->add_option("-o,--output", flags.output, "Where to save the recording")
+      ->type_name("FILE");
   command->add_flag("-f,--force", flags.force, "Replace that file if it exists");
   add_shared_flags(*command, flags.html, flags.what_if);
   command->footer("After the options comes the program to run: gpuwhy profile python train.py");
@@ -28,9 +30,12 @@ CLI::App* add_report(CLI::App& app, ReportFlags& flags) {
   command->add_option("FILE", flags.file, "The recording or trace")->required();
   command->add_flag("--json", flags.json, "Print JSON");
   add_shared_flags(*command, flags.html, flags.what_if);
-  command->add_option("--perfetto", flags.perfetto, "Also write the timeline for ui.perfetto.dev")->type_name("FILE");
-  command->add_option("--from", flags.from, "Start this many seconds into the file")->type_name("SECONDS");
-  command->add_option("--to", flags.to, "End this many seconds into the file")->type_name("SECONDS");
+  command->add_option("--perfetto", flags.perfetto, "Also write the timeline for ui.perfetto.dev")
+      ->type_name("FILE");
+  command->add_option("--from", flags.from, "Start this many seconds into the file")
+      ->type_name("SECONDS");
+  command->add_option("--to", flags.to, "End this many seconds into the file")
+      ->type_name("SECONDS");
   return command;
 }
 
@@ -52,7 +57,8 @@ std::vector<std::string> take_program(std::vector<std::string>& words, const CLI
     const CLI::Option* option = command.get_option_no_throw(*word++);
     if (option != nullptr && option->get_items_expected_max() > 0 && word != words.end()) ++word;
   }
-  std::vector<std::string> program(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  std::vector<std::string> program(word != words.end() && *word == "--" ? word + 1 : word,
+                                   words.end());
   words.erase(word, words.end());
   return program;
 }
@@ -85,7 +91,8 @@ int run_command_line(int argc, char** argv) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
-    complain(std::string(error.what()) + ". See gpuwhy " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help.");
+    complain(std::string(error.what()) + ". See gpuwhy " +
+             (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help.");
   } catch (const StartError& error) {
     complain(error.what());
     return error.status;

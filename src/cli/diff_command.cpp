@@ -8,11 +8,13 @@ namespace gpuwhy {
 
 int diff_command(const DiffFlags& flags) {
   const auto limit = flags.fail_over;
-  if (limit && !(*limit >= 0 && *limit < 1e9)) throw UserError("--fail-over takes a percent, 0 or more.");
+  if (limit && !(*limit >= 0 && *limit < 1e9))
+    throw UserError("--fail-over takes a percent, 0 or more.");
   const Report before = analyse_path(flags.before, {}).report;
   const Report after = analyse_path(flags.after, {}).report;
   const Comparison comparison = compare(before, after);
-  print_result(flags.json ? render_json(comparison, limit) : render_text(comparison, limit, style_for(stdout)));
+  print_result(flags.json ? render_json(comparison, limit)
+                          : render_text(comparison, limit, style_for(stdout)));
   return comparison.exceeds(limit) ? kCheckFailed : 0;
 }
 

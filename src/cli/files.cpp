@@ -60,9 +60,11 @@ void check_export_path(const std::string& path, const std::string& input) {
   if (fs::is_directory(path) || !fs::is_directory(fs::absolute(path).parent_path())) {
     throw UserError("cannot write " + path + ". Name a file in a folder that exists.");
   }
-  const bool is_input = !input.empty() && fs::weakly_canonical(fs::absolute(path)) == fs::weakly_canonical(fs::absolute(input));
+  const bool is_input = !input.empty() && fs::weakly_canonical(fs::absolute(path)) ==
+                                              fs::weakly_canonical(fs::absolute(input));
   if (is_input || (fs::is_regular_file(path) && has_recording_header(InputStream(path).ahead()))) {
-    throw UserError("writing " + path + " would destroy a recording or trace. Choose another name.");
+    throw UserError("writing " + path +
+                    " would destroy a recording or trace. Choose another name.");
   }
 }
 

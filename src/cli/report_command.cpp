@@ -12,7 +12,8 @@ namespace {
 
 std::optional<Nanos> as_time(std::optional<double> seconds, const std::string& flag) {
   if (!seconds) return std::nullopt;
-  if (!(*seconds >= 0 && *seconds < 1e9)) throw UserError(flag + " takes seconds from the start of the file, 0 or more.");
+  if (!(*seconds >= 0 && *seconds < 1e9))
+    throw UserError(flag + " takes seconds from the start of the file, 0 or more.");
   return static_cast<Nanos>(*seconds * kSecond);
 }
 
@@ -25,12 +26,16 @@ int report_command(const ReportFlags& flags) {
   check_export_path(flags.perfetto, flags.file);
   const Analysed result = analyse_path(flags.file, options);
   if (!flags.html.empty()) {
-    write_export(flags.html, [&](const Append& append) { append(render_html(result.trace, result.report)); });
+    write_export(flags.html,
+                 [&](const Append& append) { append(render_html(result.trace, result.report)); });
   }
   if (!flags.perfetto.empty()) {
-    write_export(flags.perfetto, [&](const Append& append) { render_perfetto(result.trace, result.report, append); });
+    write_export(flags.perfetto, [&](const Append& append) {
+      render_perfetto(result.trace, result.report, append);
+    });
   }
-  print_result(flags.json ? render_json(result.report) : render_text(result.report, style_for(stdout)));
+  print_result(flags.json ? render_json(result.report)
+                          : render_text(result.report, style_for(stdout)));
   return 0;
 }
 

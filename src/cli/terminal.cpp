@@ -26,7 +26,9 @@ TerminalStyle style_for(std::FILE* stream) {
   return style;
 }
 
-void complain(std::string_view message) { std::fprintf(stderr, "gpuwhy: %s\n", printable(message).c_str()); }
+void complain(std::string_view message) {
+  std::fprintf(stderr, "gpuwhy: %s\n", printable(message).c_str());
+}
 
 void print_result(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {

@@ -30,7 +30,8 @@ CallKind classify_call(std::string_view name) {
   if (name.starts_with("EventRecord")) return CallKind::record_event;
   if (name == "StreamWaitEvent") return CallKind::stream_wait_event;
   if (starts_with_any(name, {"Malloc", "MemAlloc", "HostAlloc", "HostMalloc", "MemHostAlloc"}) ||
-      equals_any(name, {"HostRegister", "MemHostRegister", "MemCreate", "MemMap", "MemSetAccess"})) {
+      equals_any(name,
+                 {"HostRegister", "MemHostRegister", "MemCreate", "MemMap", "MemSetAccess"})) {
     return CallKind::allocate;
   }
   if (starts_with_any(name, {"Free", "MemFree"}) ||

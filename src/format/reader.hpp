@@ -32,7 +32,8 @@ class RecordReader {
     handlers_[Record::kTag] = {Record::kDeltas, [handle](const Fields& fields) {
                                  static_assert(sizeof(Record) <= sizeof(Fields));
                                  Record record;
-                                 std::memcpy(static_cast<void*>(&record), fields.data(), sizeof record);
+                                 std::memcpy(static_cast<void*>(&record), fields.data(),
+                                             sizeof record);
                                  handle(record);
                                }};
   }

@@ -148,7 +148,8 @@ struct GpuReading : Record<21> {
   Field sm_active, tensor_active, dram_active, fp32_active;
 };
 
-// Use of the cores that the program may run on, since the previous reading, in hundredths of a core.
+// Use of the cores that the program may run on, since the previous reading, in hundredths of a
+// core.
 struct CpuReading : Record<22> {
   Field time, cores, idle;
 };

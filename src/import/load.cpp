@@ -15,7 +15,10 @@ std::string_view kind_of_file(std::string_view head) {
   if (head.starts_with("NVIDIA Tegra Profiler")) return "an Nsight Systems report";
   if (head.starts_with("PK")) return "a zip archive";
   if (head.size() > 262 && head.substr(257, 5) == "ustar") return "a tar archive";
-  if (starts_with_any(head, {"\x7f" "ELF", "#!"})) return "a program";
+  if (starts_with_any(head, {"\x7f"
+                             "ELF",
+                             "#!"}))
+    return "a program";
   if (starts_with_any(head, {"\xff\xfe", "\xfe\xff"})) return "text in UTF-16, not UTF-8";
   if (head.starts_with("version https://git-lfs")) return "a Git LFS pointer, not the file itself";
   return "of an unknown kind";
@@ -27,7 +30,8 @@ Trace load_file(const std::string& path) {
   InputStream input(path);
   if (input.at_end()) {
     const std::string damage = input.damage();
-    throw UserError((damage.empty() ? "it is empty" : damage) + ". Copy it again, or record again.");
+    throw UserError((damage.empty() ? "it is empty" : damage) +
+                    ". Copy it again, or record again.");
   }
   const std::string_view head = input.ahead();
   if (has_recording_header(head) || kFileMagic.starts_with(head)) {

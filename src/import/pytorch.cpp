@@ -58,8 +58,8 @@ class PytorchImporter {
     if (equals_any(category, {"kernel", "Kernel"})) {
       add_operation(event, {when, OperationKind::kernel, {}, event.blocks.value_or(0)});
     } else if (equals_any(category, {"gpu_memcpy", "Memcpy"})) {
-      add_operation(event,
-                    {when, copy_kind(event.name), host_memory(event.name), byte_count(event.bytes)});
+      add_operation(
+          event, {when, copy_kind(event.name), host_memory(event.name), byte_count(event.bytes)});
     } else if (equals_any(category, {"gpu_memset", "Memset"})) {
       add_operation(event, {when, OperationKind::set, {}, byte_count(event.bytes)});
     } else if (equals_any(category, {"cuda_runtime", "cuda_driver", "Runtime"})) {
@@ -73,6 +73,8 @@ class PytorchImporter {
       traced_python_ = true;
     } else if (category == "cuda_sync") {
       add_wait(event);
+    } else if (category == "gpuwhy" && event.name == kAnalysedWindow) {
+      exported_window_ = when;
     } else if (category == "overhead" && event.name == "Activity Buffer Request") {
       if (!first_buffer_ || when.start < first_buffer_->start) first_buffer_ = when;
     }
@@ -81,7 +83,8 @@ class PytorchImporter {
   Trace finish(const TraceDocument& document) {
     if (!work_) {
       throw UserError(
-          "it is a trace, but holds no events of PyTorch's profiler. Record the program with gpuwhy "
+          "it is a trace, but holds no events of PyTorch's profiler. Record the program with "
+          "gpuwhy "
           "profile, or export a trace with torch.profiler's export_chrome_trace.");
     }
     Trace& trace = builder_.trace();
@@ -94,9 +97,11 @@ class PytorchImporter {
     trace.profiler_cost = traced_python_      ? kCostWithPython
                           : traced_operators_ ? kCostWithOperators
                                               : kCostOfCalls;
-    if (untimed_ > 0) builder_.warn("Left out " + count_of(untimed_, "event") + " with no valid time.");
+    if (untimed_ > 0)
+      builder_.warn("Left out " + count_of(untimed_, "event") + " with no valid time.");
     add_traced_stacks(std::move(scopes_), builder_);
     add_memory_changes();
+    if (exported_window_) return builder_.finish(exported_window_->start, exported_window_->end);
     // The profiler makes its first buffer in the program's time.
     const bool slow_start = first_buffer_ && first_buffer_->start < work_->start + kMillisecond &&
                             first_buffer_->end < first_operation_.value_or(work_->end);
@@ -107,7 +112,9 @@ class PytorchImporter {
   bool has_work() const { return work_.has_value(); }
 
  private:
-  static Correlation correlation(const TraceEvent& event) { return {0, event.correlation.value_or(0)}; }
+  static Correlation correlation(const TraceEvent& event) {
+    return {0, event.correlation.value_or(0)};
+  }
   Index thread(const TraceEvent& event) { return builder_.thread(0, number_in(event.thread)); }
 
   Index device(std::int64_t number) {
@@ -119,7 +126,8 @@ class PytorchImporter {
 
   // Python's frames are left out, since they include the profiler's own start and stop.
   void note_work(const Interval& when) {
-    work_ = work_ ? Interval{std::min(work_->start, when.start), std::max(work_->end, when.end)} : when;
+    work_ =
+        work_ ? Interval{std::min(work_->start, when.start), std::max(work_->end, when.end)} : when;
   }
 
   void add_operation(const TraceEvent& event, Operation operation) {
@@ -205,7 +213,7 @@ class PytorchImporter {
   std::map<std::int64_t, Index> devices_;
   std::vector<Scope> scopes_;
   std::vector<MemoryChange> reserved_;
-  std::optional<Interval> work_, first_buffer_;
+  std::optional<Interval> work_, first_buffer_, exported_window_;
   std::optional<Nanos> first_operation_;
   std::int64_t untimed_ = 0;
   bool traced_operators_ = false;
@@ -220,7 +228,8 @@ class PytorchImporter {
         "from torch.profiler's export_chrome_trace.");
   }
   if (!damage.empty()) throw UserError(damage + " before the first event. Copy the file again.");
-  if (document.cut_off) throw UserError("it is cut off before the first event. Copy the file again.");
+  if (document.cut_off)
+    throw UserError("it is cut off before the first event. Copy the file again.");
   if (!document.first_error.empty()) {
     throw UserError("its JSON is broken " + document.first_error + " Export the trace again.");
   }
@@ -243,9 +252,10 @@ Trace import_pytorch(InputStream& input) {
   }
   TraceBuilder& builder = importer.builder();
   if (!damage.empty() || document.cut_off) {
-    builder.warn(fmt::format(
-        "The file is cut off or damaged: {}. PyTorch writes GPU events last, so some may be missing.",
-        damage.empty() ? "its JSON never closes" : damage));
+    builder.warn(
+        fmt::format("The file is cut off or damaged: {}. PyTorch writes GPU events last, so some "
+                    "may be missing.",
+                    damage.empty() ? "its JSON never closes" : damage));
   }
   if (document.broken_events > 0) {
     builder.warn(fmt::format("The JSON is broken in {}, first {} What is whole was read.",

@@ -145,7 +145,8 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   void descend() {
     if (++depth_ > kMaxDepth) {
       throw UserError(fmt::format(
-          "its JSON is nested more than {} levels deep, which no trace is. Check the file.", kMaxDepth));
+          "its JSON is nested more than {} levels deep, which no trace is. Check the file.",
+          kMaxDepth));
     }
   }
 
@@ -188,10 +189,11 @@ std::optional<Nanos> parse_microseconds(std::string_view text) {
   const std::size_t point = std::min(text.find('.'), text.size());
   const auto whole = parse_number<std::int64_t>(text.substr(0, point));
   const std::string_view fraction = text.substr(std::min(point + 1, text.size()));
-  if (whole && *whole < kMaxMicroseconds && *whole > -kMaxMicroseconds &&
+  if (whole && *whole<kMaxMicroseconds&& * whole> - kMaxMicroseconds &&
       fraction.find_first_not_of("0123456789") == std::string_view::npos) {
     Nanos nanos = 0;
-    for (std::size_t i = 0; i < 3; ++i) nanos = 10 * nanos + (i < fraction.size() ? fraction[i] - '0' : 0);
+    for (std::size_t i = 0; i < 3; ++i)
+      nanos = 10 * nanos + (i < fraction.size() ? fraction[i] - '0' : 0);
     if (fraction.size() > 3 && fraction[3] >= '5') ++nanos;
     return *whole * kMicrosecond + (text.starts_with('-') ? -nanos : nanos);
   }
@@ -202,8 +204,9 @@ std::optional<Nanos> parse_microseconds(std::string_view text) {
 
 TraceDocument read_trace_events(InputStream& input,
                                 const std::function<void(const TraceEvent&)>& visit) {
-  constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag |
-                              rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseTrailingCommasFlag;
+  constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag |
+                              rapidjson::kParseNanAndInfFlag | rapidjson::kParseStopWhenDoneFlag |
+                              rapidjson::kParseTrailingCommasFlag;
   input.blank_control_characters();
   TraceDocument document;
   Handler handler(document, visit);

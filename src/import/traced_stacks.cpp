@@ -6,8 +6,9 @@
 namespace gpuwhy {
 
 void add_traced_stacks(std::vector<Scope> scopes, TraceBuilder& builder) {
-  std::ranges::stable_sort(
-      scopes, {}, [](const Scope& scope) { return std::tuple(scope.thread, scope.start, -scope.end); });
+  std::ranges::stable_sort(scopes, {}, [](const Scope& scope) {
+    return std::tuple(scope.thread, scope.start, -scope.end);
+  });
   struct Open {
     Nanos end;
     Index frame;

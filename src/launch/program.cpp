@@ -16,10 +16,10 @@ constexpr std::array kPassedSignals{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
 
 [[noreturn]] void throw_start_error(const std::string& name, int reason) {
   const bool missing = reason == ENOENT;
-  throw StartError("cannot start " + name + ": " + std::strerror(reason) +
-                       (missing ? ". Check its name and your PATH."
-                                : ". Check that it is an executable file."),
-                   missing ? 127 : 126);
+  throw StartError(
+      "cannot start " + name + ": " + std::strerror(reason) +
+          (missing ? ". Check its name and your PATH." : ". Check that it is an executable file."),
+      missing ? 127 : 126);
 }
 
 }  // namespace

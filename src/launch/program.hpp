@@ -24,7 +24,8 @@ struct ExitStatus {
 // `status` is the shell's: 127 for not found, 126 otherwise.
 class StartError : public UserError {
  public:
-  StartError(const std::string& message, int exit_status) : UserError(message), status(exit_status) {}
+  StartError(const std::string& message, int exit_status)
+      : UserError(message), status(exit_status) {}
   int status;
 };
 

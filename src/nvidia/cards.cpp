@@ -62,7 +62,8 @@ int likeness(const Terms& typed, std::string_view name) {
 
 std::string list_of(const std::vector<const Card*>& cards) {
   std::string list;
-  for (const Card* card : cards) list += fmt::format("{}\"{}\"", list.empty() ? "" : ", ", card->name);
+  for (const Card* card : cards)
+    list += fmt::format("{}\"{}\"", list.empty() ? "" : ", ", card->name);
   return list;
 }
 
@@ -80,7 +81,8 @@ const Card& card_named(std::string_view typed) {
     nearest.push_back(&card);
   }
   // "RTX 2080" is another card than the 2080 Ti.
-  const bool lacks_ti = matches.size() == 1 && matches[0]->name.ends_with(" Ti") && !wanted.contains("ti");
+  const bool lacks_ti =
+      matches.size() == 1 && matches[0]->name.ends_with(" Ti") && !wanted.contains("ti");
   if (matches.size() == 1 && !lacks_ti) return *matches[0];
   if (matches.size() > 1) {
     throw UserError(fmt::format("\"{}\" could be any of {}. Name one.", typed, list_of(matches)));
@@ -89,18 +91,20 @@ const Card& card_named(std::string_view typed) {
                            [&](const Card* card) { return likeness(wanted, card->name); });
   nearest.resize(4);
   throw UserError(fmt::format(
-      "no card is called \"{}\". The nearest are {}. A factor such as 2x works for any card.", typed,
-      list_of(nearest)));
+      "no card is called \"{}\". The nearest are {}. A factor such as 2x works for any card.",
+      typed, list_of(nearest)));
 }
 
-const Card* card_like(std::string_view name, std::int64_t multiprocessors, std::int64_t memory_bytes) {
+const Card* card_like(std::string_view name, std::int64_t multiprocessors,
+                      std::int64_t memory_bytes) {
   const auto memory_gap = [&](const Card& card) {
     return std::abs(card.memory_gib - static_cast<double>(memory_bytes) / (1 << 30));
   };
   const Card* best = nullptr;
   for (const Card& card : all_cards()) {
     if (card.name == name) return &card;
-    const bool same_chip = card.multiprocessors == multiprocessors && model_of(card.name) == model_of(name);
+    const bool same_chip =
+        card.multiprocessors == multiprocessors && model_of(card.name) == model_of(name);
     if (same_chip && (best == nullptr || memory_gap(card) < memory_gap(*best))) best = &card;
   }
   return best;

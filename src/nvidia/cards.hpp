@@ -27,6 +27,7 @@ const Card& card_named(std::string_view typed);
 
 // The card that a driver calls `name`, or failing that the same model with the nearest memory size.
 // Null if the table has no such model.
-const Card* card_like(std::string_view name, std::int64_t multiprocessors, std::int64_t memory_bytes);
+const Card* card_like(std::string_view name, std::int64_t multiprocessors,
+                      std::int64_t memory_bytes);
 
 }  // namespace gpuwhy

@@ -1,9 +1,15 @@
 #pragma once
 
+#include <sys/types.h>
+
 namespace gpuwhy {
 
 // Whether a program on this machine could reach an NVIDIA driver. Loads nothing of NVIDIA's but
 // libcuda, and does not start it.
 bool driver_present();
+
+// Goes by the device that CUDA opens as it starts. Loading libcuda alone, as `import torch` does,
+// does not count.
+bool has_started_cuda(pid_t pid);
 
 }  // namespace gpuwhy

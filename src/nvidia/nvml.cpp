@@ -10,9 +10,9 @@
 #include "base/library.hpp"
 
 // False if this driver lacks the function, or the call fails.
-#define NVML_CALL(name, ...)                                 \
-  [&] {                                                      \
-    const auto function = GPUWHY_SYMBOL(library_, name);     \
+#define NVML_CALL(name, ...)                                             \
+  [&] {                                                                  \
+    const auto function = GPUWHY_SYMBOL(library_, name);                 \
     return function != nullptr && function(__VA_ARGS__) == NVML_SUCCESS; \
   }()
 
@@ -86,7 +86,8 @@ class LoadedNvml : public Nvml {
       state.throttle_reasons = reasons;
     }
     nvmlMemory_v2_t memory{.version = nvmlMemory_v2};
-    if (NVML_CALL(nvmlDeviceGetMemoryInfo_v2, card.handle, &memory)) state.memory_used = memory.used;
+    if (NVML_CALL(nvmlDeviceGetMemoryInfo_v2, card.handle, &memory))
+      state.memory_used = memory.used;
     return state;
   }
 

@@ -1,27 +1,15 @@
 #include "profile/blind_spots.hpp"
 
-#include <filesystem>
-
 #include "base/files.hpp"
 #include "base/strings.hpp"
+#include "format/parts.hpp"
+#include "nvidia/driver_presence.hpp"
 
 namespace gpuwhy {
 namespace {
 
 std::string proc_file(pid_t pid, const char* name) {
   return "/proc/" + std::to_string(pid) + "/" + name;
-}
-
-// CUDA opens one of these as it starts. Loading libcuda alone, as `import torch` does, is no use.
-bool has_started_cuda(pid_t pid) {
-  std::error_code gone;
-  for (std::filesystem::directory_iterator entry(proc_file(pid, "fd"), gone), end;
-       !gone && entry != end; entry.increment(gone)) {
-    std::error_code closed;
-    const auto device = std::filesystem::read_symlink(*entry, closed).filename();
-    if (device == "nvidia-uvm" || device == "dxg") return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -57,9 +45,7 @@ void BlindSpots::check_gpu_use(pid_t pid, const std::string& name) {
 std::vector<std::string> BlindSpots::findings() const {
   std::set<std::string> found;
   for (const auto& [pid, name] : unrecorded_) {
-    found.insert(name +
-                 " started CUDA without the recorder. Something cleared or replaced "
-                 "CUDA_INJECTION64_PATH on the way: put gpuwhy profile directly before that program.");
+    found.insert(unrecorded_start(name));
   }
   if (recorded_.empty()) {
     for (const std::string& name : handovers_) {

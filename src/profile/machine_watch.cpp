@@ -10,7 +10,7 @@ namespace gpuwhy {
 namespace {
 
 constexpr std::chrono::milliseconds kEarlyPeriod{120};
-constexpr std::chrono::milliseconds kLatePeriod{1000};
+constexpr std::chrono::milliseconds kLatePeriod{250};
 constexpr int kEarlyReadings = 500;
 
 rec::Field stored(std::optional<std::int64_t> reading) { return reading ? *reading + 1 : 0; }
@@ -35,7 +35,7 @@ void record(const GpuState& gpu, RecordWriter& out) {
 
 MachineWatch::MachineWatch(std::shared_ptr<LauncherPart> part) {
   std::thread([part = std::move(part), running = running_] {
-    const auto nvml = getenv("X_NONVML") ? nullptr : Nvml::open();
+    const auto nvml = Nvml::open();
     CpuMeter cpu;
     for (int count = 0; *running; ++count) {
       const auto gpus = nvml ? nvml->read() : std::vector<GpuState>{};

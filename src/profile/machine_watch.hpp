@@ -7,8 +7,8 @@
 
 namespace gpuwhy {
 
-// Records the GPUs' sensors and the CPU's load while it lives. Its thread is never joined, so that a
-// hung driver cannot hold up the report.
+// Records the GPUs' sensors and the CPU's load while it lives. Its thread is never joined, so that
+// a hung driver cannot hold up the report.
 class MachineWatch {
  public:
   explicit MachineWatch(std::shared_ptr<LauncherPart> part);

@@ -40,7 +40,9 @@ fs::path parts_folder_of(const fs::path& recording) {
   return recording.string() + kPartsFolderSuffix;
 }
 
-std::size_t count_parts(const fs::path& folder) { return files_with(folder, kPartExtension).size(); }
+std::size_t count_parts(const fs::path& folder) {
+  return files_with(folder, kPartExtension).size();
+}
 
 void join_parts(const fs::path& folder, const std::function<void(std::string_view)>& append) {
   append(file_header());

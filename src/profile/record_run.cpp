@@ -31,7 +31,8 @@ std::string recorder_path() {
 
 // Named after the script where there is one: train-20260131-142501.gpuwhy.
 fs::path fresh_name(const std::vector<std::string>& command) {
-  const auto script = std::ranges::find_if(command, [](auto& word) { return word.ends_with(".py"); });
+  const auto script =
+      std::ranges::find_if(command, [](auto& word) { return word.ends_with(".py"); });
   const fs::path program = script != command.end() ? *script : command.front();
   const std::string stem = fmt::format("{}-{:%Y%m%d-%H%M%S}", program.stem().string().substr(0, 80),
                                        fmt::localtime(std::time(nullptr)));
@@ -47,7 +48,8 @@ void check_output(const fs::path& output, bool overwrite) {
     throw UserError(output.string() + " is not a plain file. Give -o the name of a new file.");
   }
   if (fs::exists(output) && !overwrite) {
-    throw UserError(output.string() + " exists. Choose another name, or add --force to replace it.");
+    throw UserError(output.string() +
+                    " exists. Choose another name, or add --force to replace it.");
   }
 }
 
@@ -100,8 +102,9 @@ Environment recorder_environment(const std::string& recorder, const fs::path& fo
                                  LauncherPart& part) {
   const char* other = getenv(kInjectionVariable);
   if (other != nullptr && *other != '\0' && base_name(other) != kRecorderName) {
-    record_blind_spot(part, fmt::format("another profiler is attached ({}={}). Run gpuwhy without it.",
-                                        kInjectionVariable, other));
+    record_blind_spot(part,
+                      fmt::format("another profiler is attached ({}={}). Run gpuwhy without it.",
+                                  kInjectionVariable, other));
     return {};
   }
   return {{kInjectionVariable, recorder},
@@ -166,8 +169,9 @@ RecordedRun record_run(const RunRequest& request) {
 
   for (const auto& finding : blind_spots.findings()) record_blind_spot(*part, finding);
   if (blind_spots.recorded_processes() > 0 && count_parts(folder) <= 1) {
-    record_blind_spot(*part, "the recorder was loaded but could not write to " + folder.string() +
-                                 ". Choose a place with room that the program may write to, with -o.");
+    record_blind_spot(*part,
+                      "the recorder was loaded but could not write to " + folder.string() +
+                          ". Choose a place with room that the program may write to, with -o.");
   }
   part->flush();
   try {

@@ -10,13 +10,15 @@ namespace {
 
 using Change = Comparison::Change;
 
-void change_table(Page& page, std::string_view title, const std::vector<Change>& changes, double whole) {
+void change_table(Page& page, std::string_view title, const std::vector<Change>& changes,
+                  double whole) {
   std::vector<std::vector<std::string>> rows{{"before", "after", "change", ""}};
   const auto time = [](double nanos) { return nanos > 0 ? format_duration(nanos) : "-"; };
   for (const Change& change : changes) {
     if (rows.size() > 8 || std::abs(change.growth()) < 0.002 * whole) break;
     rows.push_back({time(change.before), time(change.after),
-                    (change.growth() < 0 ? "-" : "+") + format_duration(std::abs(change.growth())), change.name});
+                    (change.growth() < 0 ? "-" : "+") + format_duration(std::abs(change.growth())),
+                    change.name});
   }
   if (rows.size() == 1) return;
   page.heading(title);
@@ -25,11 +27,13 @@ void change_table(Page& page, std::string_view title, const std::vector<Change>&
 
 }  // namespace
 
-std::string render_text(const Comparison& comparison, std::optional<double> limit, TerminalStyle style) {
+std::string render_text(const Comparison& comparison, std::optional<double> limit,
+                        TerminalStyle style) {
   Page page(style);
   page.paragraph(comparison.summary, Page::Tone::strong);
   if (comparison.cause_before != comparison.cause_after) {
-    page.paragraph(fmt::format("The verdict went from {} to {}.", words_of(comparison.cause_before).id,
+    page.paragraph(fmt::format("The verdict went from {} to {}.",
+                               words_of(comparison.cause_before).id,
                                words_of(comparison.cause_after).id));
   }
   std::vector<Change> causes;
@@ -42,10 +46,12 @@ std::string render_text(const Comparison& comparison, std::optional<double> limi
   change_table(page, "By cause", causes, whole);
   change_table(page, "By kernel", kernels, whole);
   if (limit || !comparison.warnings.empty()) page.blank();
-  for (const auto& warning : comparison.warnings) page.paragraph(warning, Page::Tone::bad, "Warning: ");
+  for (const auto& warning : comparison.warnings)
+    page.paragraph(warning, Page::Tone::bad, "Warning: ");
   if (limit) {
     const bool failed = comparison.exceeds(limit);
-    page.paragraph(fmt::format("{}: {:+.1f}% against a limit of {:g}%.", failed ? "Failed" : "Passed", comparison.percent(), *limit),
+    page.paragraph(fmt::format("{}: {:+.1f}% against a limit of {:g}%.",
+                               failed ? "Failed" : "Passed", comparison.percent(), *limit),
                    failed ? Page::Tone::bad : Page::Tone::good);
   }
   return page.text();

@@ -9,7 +9,8 @@
 namespace gpuwhy {
 
 // `limit` is the percent of slowdown that was allowed, if any.
-std::string render_text(const Comparison& comparison, std::optional<double> limit, TerminalStyle style);
+std::string render_text(const Comparison& comparison, std::optional<double> limit,
+                        TerminalStyle style);
 std::string render_json(const Comparison& comparison, std::optional<double> limit);
 
 }  // namespace gpuwhy

@@ -20,9 +20,10 @@ std::size_t width_of(std::string_view text) {
 void Page::line(std::string_view safe_text, Tone tone) {
   constexpr std::array kCodes{"", "1", "2", "32", "33"};
   safe_text = safe_text.substr(0, safe_text.find_last_not_of(' ') + 1);
-  text_ += style_.colour && tone != Tone::plain
-               ? fmt::format("\x1b[{}m{}\x1b[0m\n", kCodes.at(static_cast<std::size_t>(tone)), safe_text)
-               : fmt::format("{}\n", safe_text);
+  text_ +=
+      style_.colour && tone != Tone::plain
+          ? fmt::format("\x1b[{}m{}\x1b[0m\n", kCodes.at(static_cast<std::size_t>(tone)), safe_text)
+          : fmt::format("{}\n", safe_text);
 }
 
 void Page::heading(std::string_view text) {
@@ -51,7 +52,8 @@ void Page::table(const std::vector<std::vector<std::string>>& rows, std::string_
                  const std::vector<Tone>& tones) {
   std::vector<std::size_t> widths(alignment.size());
   for (const auto& row : rows) {
-    for (std::size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], width_of(printable(row[i])));
+    for (std::size_t i = 0; i < widths.size(); ++i)
+      widths[i] = std::max(widths[i], width_of(printable(row[i])));
   }
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const auto& row = rows[index];
@@ -59,10 +61,12 @@ void Page::table(const std::vector<std::vector<std::string>>& rows, std::string_
     for (std::size_t i = 0; i < widths.size(); ++i) {
       const std::string cell = printable(row[i]);
       const std::string padding(widths[i] - width_of(cell), ' ');
-      text += fmt::format("{}{}  ", alignment[i] == '<' ? cell : padding, alignment[i] == '<' ? padding : cell);
+      text += fmt::format("{}{}  ", alignment[i] == '<' ? cell : padding,
+                          alignment[i] == '<' ? padding : cell);
     }
     const std::size_t room = std::max(style_.width, width_of(text) + 24) - width_of(text);
-    line(text + shorten(printable(row.back()), room), index < tones.size() ? tones[index] : Tone::plain);
+    line(text + shorten(printable(row.back()), room),
+         index < tones.size() ? tones[index] : Tone::plain);
   }
 }
 

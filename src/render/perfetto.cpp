@@ -13,9 +13,12 @@ namespace {
 
 // Rows need ids that no real process or stream has.
 constexpr Index kFirstHostProcess = 1000;
+constexpr Index kFirstStackProcess = 500'000;
 constexpr Index kStallRow = 1'000'000;
 
-std::string microseconds(Nanos time) { return fmt::format("{}.{:03}", time / kMicrosecond, time % kMicrosecond); }
+std::string microseconds(Nanos time) {
+  return fmt::format("{}.{:03}", time / kMicrosecond, time % kMicrosecond);
+}
 
 std::string as_json(std::string_view text) {
   CompactJsonWriter json;
@@ -31,13 +34,18 @@ class PerfettoWriter {
   }
 
   void write(const Report& report) {
-    pending_ = fmt::format(R"({{"schemaVersion":1,"displayTimeUnit":"ns","deviceProperties":{},"traceEvents":[)",
-                           device_properties());
+    pending_ = fmt::format(
+        R"({{"schemaVersion":1,"displayTimeUnit":"ns","deviceProperties":{},"traceEvents":[)",
+        device_properties());
     write_host();
+    write_stacks();
     write_operations();
     write_stalls(report);
+    slice("gpuwhy", as_json(kAnalysedWindow), {kStallRow, 0}, report.window);
+    row_name("process_name", kStallRow, 0, "gpuwhy");
     for (const DeviceReport& device : report.devices) {
-      row_name("process_name", device.device, 0, fmt::format("GPU {} {}", device.number, device.name));
+      row_name("process_name", device.device, 0,
+               fmt::format("GPU {} {}", device.number, device.name));
       write_counters(device);
     }
     append_(pending_ + "\n]}\n");
@@ -51,23 +59,28 @@ class PerfettoWriter {
     if (pending_.size() > (1 << 20)) append_(std::exchange(pending_, {}));
   }
 
-  void slice(std::string_view category, std::string_view quoted_name, std::pair<Index, std::int64_t> row,
-             const Interval& when, std::string_view arguments = {}) {
-    event(R"({{"ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}})", category,
-          quoted_name, row.first, row.second, microseconds(when.start), microseconds(when.duration()), arguments);
+  void slice(std::string_view category, std::string_view quoted_name,
+             std::pair<Index, std::int64_t> row, const Interval& when,
+             std::string_view arguments = {}) {
+    event(R"({{"ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}})",
+          category, quoted_name, row.first, row.second, microseconds(when.start),
+          microseconds(when.duration()), arguments);
   }
 
   void flow(char phase, Index id, std::pair<Index, std::int64_t> row, Nanos time) {
-    event(R"({{"ph":"{}","cat":"ac2g","name":"launch","id":{},"pid":{},"tid":{},"ts":{},"bp":"e"}})", phase, id,
-          row.first, row.second, microseconds(time));
+    event(
+        R"({{"ph":"{}","cat":"ac2g","name":"launch","id":{},"pid":{},"tid":{},"ts":{},"bp":"e"}})",
+        phase, id, row.first, row.second, microseconds(time));
   }
 
   void row_name(std::string_view kind, Index process, std::int64_t thread, std::string_view name) {
-    event(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})", kind, process, thread, as_json(name));
+    event(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})", kind, process,
+          thread, as_json(name));
   }
 
   std::pair<Index, std::int64_t> host_row(Index thread) const {
-    return {kFirstHostProcess + trace_.threads[thread].process, trace_.threads[thread].id & 0x7fffffff};
+    return {kFirstHostProcess + trace_.threads[thread].process,
+            trace_.threads[thread].id & 0x7fffffff};
   }
 
   std::string device_properties() const {
@@ -86,13 +99,68 @@ class PerfettoWriter {
   void write_host() {
     std::set<Index> processes;
     for (const Thread& thread : trace_.threads) processes.insert(thread.process);
-    for (const Index process : processes) row_name("process_name", kFirstHostProcess + process, 0, "Host");
-    for (const Range& range : trace_.ranges) slice("user_annotation", names_[range.name], host_row(range.thread), range);
+    for (const Index process : processes) {
+      row_name("process_name", kFirstHostProcess + process, 0, "Host");
+      row_name("process_name", kFirstStackProcess + process, 0, "Host stacks");
+    }
+    for (const Range& range : trace_.ranges)
+      slice("user_annotation", names_[range.name], host_row(range.thread), range);
     for (Index index = 0; index < size_of(trace_.calls); ++index) {
       const Call& call = trace_.calls[index];
       slice("cuda_runtime", names_[call.name], host_row(call.thread), call,
             fmt::format(R"("correlation":{},"result":{})", index + 1, call.result));
     }
+  }
+
+  // Ranges have their own slices already.
+  std::vector<Index> frames_outermost_first(Index frame, const std::set<Index>& range_names) const {
+    std::vector<Index> frames;
+    for (; frame != kNone; frame = trace_.frames[frame].parent) {
+      const Frame& place = trace_.frames[frame];
+      if (place.file != 0 || !range_names.contains(place.function)) frames.push_back(frame);
+    }
+    std::ranges::reverse(frames);
+    return frames;
+  }
+
+  // A frame's slice lasts while the thread's samples keep it.
+  void write_stacks() {
+    struct Nest {
+      std::vector<std::pair<Index, Nanos>> open;
+      Nanos until = 0;
+    };
+    std::set<Index> range_names;
+    for (const Range& range : trace_.ranges) range_names.insert(range.name);
+    std::vector<Nest> nests(trace_.threads.size());
+    const auto close = [&](Index thread, std::size_t kept, Nanos time) {
+      for (auto& open = nests[thread].open; open.size() > kept; open.pop_back()) {
+        write_frame(trace_.frames[open.back().first], thread, {open.back().second, time});
+      }
+    };
+    for (const Sample& sample : trace_.samples) {
+      Nest& nest = nests[sample.thread];
+      const Nanos reach = trace_.stacks_are_sampled ? 2 * sample.duration() : 0;
+      if (sample.start > nest.until + reach) close(sample.thread, 0, nest.until);
+      const std::vector<Index> frames = frames_outermost_first(sample.frame, range_names);
+      const auto kept = static_cast<std::size_t>(
+          std::ranges::mismatch(frames, nest.open, {}, {}, &std::pair<Index, Nanos>::first).in1 -
+          frames.begin());
+      close(sample.thread, kept, sample.start);
+      for (std::size_t i = kept; i < frames.size(); ++i)
+        nest.open.emplace_back(frames[i], sample.start);
+      nest.until = sample.end;
+    }
+    for (Index thread = 0; thread < size_of(nests); ++thread) close(thread, 0, nests[thread].until);
+  }
+
+  void write_frame(const Frame& frame, Index thread, const Interval& when) {
+    const std::pair row{kFirstStackProcess + trace_.threads[thread].process,
+                        host_row(thread).second};
+    if (frame.file == 0) return slice("cpu_op", names_[frame.function], row, when);
+    slice("python_function",
+          as_json(fmt::format("{}({}): {}", trace_.names[frame.file], frame.line,
+                              trace_.names[frame.function])),
+          row, when);
   }
 
   static std::string copy_name(const Operation& copy) {
@@ -119,19 +187,24 @@ class PerfettoWriter {
     Index row_count = 0;
     for (const Operation& operation : trace_.operations) {
       auto& own = rows[{operation.device, operation.stream}];
-      auto free = std::ranges::find_if(own, [&](const auto& row) { return row.second <= operation.start; });
+      auto free =
+          std::ranges::find_if(own, [&](const auto& row) { return row.second <= operation.start; });
       if (free == own.end()) {
         free = own.emplace(own.end(), kStallRow + size_of(trace_.devices) + row_count++, 0);
-        row_name("thread_name", operation.device, free->first, fmt::format("stream {}", operation.stream));
+        row_name("thread_name", operation.device, free->first,
+                 fmt::format("stream {}", operation.stream));
       }
       free->second = operation.end;
       const std::pair<Index, std::int64_t> row{operation.device, free->first};
       const bool kernel = operation.is_kernel();
-      slice(kernel ? "kernel" : operation.kind == OperationKind::set ? "gpu_memset" : "gpu_memcpy",
+      slice(kernel                                 ? "kernel"
+            : operation.kind == OperationKind::set ? "gpu_memset"
+                                                   : "gpu_memcpy",
             kernel ? names_[operation.name] : copy_name(operation), row, operation,
-            fmt::format(R"("device":{},"stream":{},"correlation":{},{})", operation.device, operation.stream,
-                        operation.call + 1,
-                        kernel ? fmt::format(R"("grid":[{}])", operation.size) : fmt::format(R"("bytes":{})", operation.size)));
+            fmt::format(R"("device":{},"stream":{},"correlation":{},{})", operation.device,
+                        operation.stream, operation.call + 1,
+                        kernel ? fmt::format(R"("grid":[{}])", operation.size)
+                               : fmt::format(R"("bytes":{})", operation.size)));
       if (operation.call == kNone || linked[operation.call]) continue;
       linked[operation.call] = true;
       const Call& call = trace_.calls[operation.call];
@@ -143,7 +216,8 @@ class PerfettoWriter {
 
   void write_stalls(const Report& report) {
     for (const Stall& stall : merged_stalls(report.stalls)) {
-      slice("gpuwhy", as_json(words_of(stall.cause).label), {stall.device, kStallRow + stall.device}, stall);
+      slice("gpuwhy", as_json(words_of(stall.cause).label),
+            {stall.device, kStallRow + stall.device}, stall);
     }
     for (const DeviceReport& device : report.devices) {
       row_name("thread_name", device.device, kStallRow + device.device, "why it waits");
@@ -153,9 +227,11 @@ class PerfettoWriter {
   void write_counters(const DeviceReport& device) {
     const auto counter = [&](std::string_view name, Nanos time, std::optional<double> value) {
       if (!value || time < 0) return;
-      event(R"({{"ph":"C","name":"{}","pid":{},"ts":{},"args":{{"value":{}}}}})", name, device.device, microseconds(time), *value);
+      event(R"({{"ph":"C","name":"{}","pid":{},"ts":{},"args":{{"value":{}}}}})", name,
+            device.device, microseconds(time), *value);
     };
-    for (const auto& [time, bytes] : device.memory.over_time) counter("allocated bytes", time, bytes);
+    for (const auto& [time, bytes] : device.memory.over_time)
+      counter("allocated bytes", time, bytes);
     for (const GpuReading& reading : trace_.devices[device.device].readings) {
       counter("watts", reading.time, reading.watts);
       counter("celsius", reading.time, reading.celsius);

@@ -7,8 +7,8 @@
 
 namespace gpuwhy {
 
-// Trace event JSON in the dialect of PyTorch's profiler, so that gpuwhy reads it back too. It can be
-// large, so it is handed over in pieces.
+// Trace event JSON in the dialect of PyTorch's profiler, so that gpuwhy reads it back too. It can
+// be large, so it is handed over in pieces.
 void render_perfetto(const Trace& trace, const Report& report,
                      const std::function<void(std::string_view)>& append);
 

@@ -26,8 +26,12 @@ class ReportJson : public JsonWriter {
       field("schema", kJsonSchema);
       verdict(report);
       key("what_if").objects(report.what_if, [&](const auto& row) { what_if(row); });
-      key("locations").objects(first_rows(report.locations), [&](const auto& row) { location(row); });
-      key("call_sites").objects(first_rows(report.call_sites), [&](const auto& row) { call_site(row); });
+      key("locations").objects(first_rows(report.locations), [&](const auto& row) {
+        location(row);
+      });
+      key("call_sites").objects(first_rows(report.call_sites), [&](const auto& row) {
+        call_site(row);
+      });
       key("findings").objects(report.findings, [&](const Finding& finding) {
         field("id", finding.id);
         field("text", finding.text);
@@ -45,7 +49,8 @@ class ReportJson : public JsonWriter {
  private:
   void breakdown(const Breakdown& times) {
     for (const auto& words : kCauses) {
-      if (words.cause != Cause::unknown || times[words.cause] > 0) milliseconds(words.id, times[words.cause]);
+      if (words.cause != Cause::unknown || times[words.cause] > 0)
+        milliseconds(words.id, times[words.cause]);
     }
   }
 
@@ -64,12 +69,15 @@ class ReportJson : public JsonWriter {
       milliseconds("mean_ms", static_cast<double>(steps.span().duration()) / steps.count());
       field("source", steps.from_markers ? "markers" : "pattern");
     });
-    field("profiler_cost_ms", report.profiler_cost ? std::optional(to_ms(*report.profiler_cost)) : std::nullopt);
+    field("profiler_cost_ms",
+          report.profiler_cost ? std::optional(to_ms(*report.profiler_cost)) : std::nullopt);
   }
 
   void what_if(const WhatIf& row) {
     field("id", row.id);
-    for (const auto& [name, member] : {std::pair{"speedup", &Speedup::likely}, {"low", &Speedup::low}, {"high", &Speedup::high}}) {
+    for (const auto& [name, member] : {std::pair{"speedup", &Speedup::likely},
+                                       {"low", &Speedup::low},
+                                       {"high", &Speedup::high}}) {
       field(name, row.speedup ? std::optional((*row.speedup).*member) : std::nullopt);
     }
     field("upper_bound", row.upper_bound);
@@ -127,11 +135,12 @@ class ReportJson : public JsonWriter {
       milliseconds("time_ms", static_cast<double>(point.first));
       field("bytes", whole(point.second));
     });
-    key("memory_at_failure").objects(first_rows(row.memory.held_at_failure), [&](const MemoryHolder& holder) {
-      optional_place("location", holder.place);
-      field("bytes", whole(holder.bytes));
-      field("allocations", holder.count);
-    });
+    key("memory_at_failure")
+        .objects(first_rows(row.memory.held_at_failure), [&](const MemoryHolder& holder) {
+          optional_place("location", holder.place);
+          field("bytes", whole(holder.bytes));
+          field("allocations", holder.count);
+        });
     field("energy_joules", row.sensors.joules);
     field("mean_watts", row.sensors.watts);
     field("peak_celsius", row.sensors.peak_celsius);
@@ -191,7 +200,8 @@ class ReportJson : public JsonWriter {
 std::string render_json(const Report& report) { return ReportJson(report).text() + "\n"; }
 
 std::string_view direction_of(OperationKind kind) {
-  constexpr std::array kIds{"kernel", "set", "to_device", "to_host", "on_device", "between_devices"};
+  constexpr std::array kIds{"kernel",  "set",       "to_device",
+                            "to_host", "on_device", "between_devices"};
   return kIds.at(static_cast<std::size_t>(kind));
 }
 

@@ -53,15 +53,16 @@ class ReportText {
     ranges();
     devices();
     failures();
-    if (!report.warnings.empty()) page_.blank();
-    for (const auto& warning : report.warnings) page_.paragraph(warning, Tone::bad, "Warning: ");
+    warnings();
   }
 
   const std::string& text() const { return page_.text(); }
 
  private:
   std::string each(double time) const { return format_duration(time * report_.per_step()); }
-  std::string percent(double time) const { return format_percent(share(time, report_.breakdown.total())); }
+  std::string percent(double time) const {
+    return format_percent(share(time, report_.breakdown.total()));
+  }
   std::string scope() const { return report_.window.steps ? ", each step" : ""; }
   std::string times(std::int64_t count) const {
     const double each_step = static_cast<double>(count) * report_.per_step();
@@ -74,11 +75,14 @@ class ReportText {
       if (gpu.is_fix() || (!gpu.speedup && gpu.advice.empty())) continue;
       const bool asked_for = gpu.id != "gpu:2x";
       if (report_.cause == Cause::unused && !asked_for) continue;
-      page_.paragraph(fmt::format("{}{} {}", gpu.title, asked_for && gpu.speedup ? range_of(*gpu.speedup) : "", gpu.advice));
+      page_.paragraph(fmt::format("{}{} {}", gpu.title,
+                                  asked_for && gpu.speedup ? range_of(*gpu.speedup) : "",
+                                  gpu.advice));
     }
     const auto& run = report_.run;
     if (run && run->exit_signal) {
-      page_.paragraph(fmt::format("The program was ended by signal {} ({}).", *run->exit_signal, strsignal(*run->exit_signal)));
+      page_.paragraph(fmt::format("The program was ended by signal {} ({}).", *run->exit_signal,
+                                  strsignal(*run->exit_signal)));
     } else if (run && run->exit_code.value_or(0) != 0) {
       page_.paragraph(fmt::format("The program failed with status {}.", *run->exit_code));
     }
@@ -86,16 +90,21 @@ class ReportText {
 
   std::string window_title() const {
     const Window& window = report_.window;
-    if (!window.steps) return fmt::format("From {:.3f} s to {:.3f} s (no repeating steps)", to_ms(window.start) / 1000, to_ms(window.end) / 1000);
-    std::string title = fmt::format("Each step ({} in {}", count_of(window.steps->count(), "step"), duration(window.duration()));
-    if (window.start * 20 > window.duration()) title += ", after " + duration(window.start) + " of start-up";
+    if (!window.steps)
+      return fmt::format("From {:.3f} s to {:.3f} s (no repeating steps)",
+                         to_ms(window.start) / 1000, to_ms(window.end) / 1000);
+    std::string title = fmt::format("Each step ({} in {}", count_of(window.steps->count(), "step"),
+                                    duration(window.duration()));
+    if (window.start * 20 > window.duration())
+      title += ", after " + duration(window.start) + " of start-up";
     return title + ")";
   }
 
   void breakdown() {
     page_.heading(window_title());
     auto causes = kCauses;
-    std::ranges::stable_sort(causes, std::greater{}, [&](const auto& words) { return report_.breakdown[words.cause]; });
+    std::ranges::stable_sort(causes, std::greater{},
+                             [&](const auto& words) { return report_.breakdown[words.cause]; });
     Rows rows;
     std::vector<Tone> tones;
     for (const auto& words : causes) {
@@ -103,16 +112,27 @@ class ReportText {
       const double part = share(time, report_.breakdown.total());
       if (part < kShownShare && words.cause != Cause::gpu) continue;
       rows.push_back({std::string(words.label), bar(part, 20), each(time), percent(time), ""});
-      tones.push_back(words.cause == Cause::gpu ? Tone::good : words.cause == report_.cause ? Tone::bad : Tone::plain);
+      tones.push_back(words.cause == Cause::gpu      ? Tone::good
+                      : words.cause == report_.cause ? Tone::bad
+                                                     : Tone::plain);
     }
     page_.table(rows, "<<>>", tones);
     if (share(report_.profiler_cost.value_or(0), report_.breakdown.total()) >= 0.03) {
-      page_.paragraph(fmt::format("About {} of this is the profiler's own cost. The verdict allows for it.", each(*report_.profiler_cost)),
-                      Tone::faint, "  ");
+      page_.paragraph(
+          fmt::format("About {} of this is the profiler's own cost. The verdict allows for it.",
+                      each(*report_.profiler_cost)),
+          Tone::faint, "  ");
+    }
+    if (report_.window.steps && report_.window.steps->may_be_inner_loop) {
+      page_.paragraph(
+          "Nothing marks your steps, so a step here is the shortest run of kernels that repeats.",
+          Tone::faint, "  ");
     }
     const Nanos startup = report_.window.start - report_.span.start;
     if (report_.run && report_.window.steps && startup > report_.window.duration()) {
-      page_.paragraph("Start-up took longer than the steps. The gains here are for the steps alone.", Tone::faint, "  ");
+      page_.paragraph(
+          "Start-up took longer than the steps. The gains here are for the steps alone.",
+          Tone::faint, "  ");
     }
   }
 
@@ -121,15 +141,17 @@ class ReportText {
     for (const WhatIf& fix : top(report_.what_if, 3)) {
       if (!fix.is_fix() || fix.speedup->likely < kShownSpeedup) continue;
       if (!std::exchange(any, true)) page_.heading("What would help");
-      const std::string gain = (fix.upper_bound ? "up to " : "") + format_speedup(fix.speedup->likely);
-      page_.paragraph(fmt::format("{} {}{}", fix.title, fix.advice, range_of(*fix.speedup)), Tone::plain,
-                      fmt::format("  {:<12} ", gain));
+      const std::string gain =
+          (fix.upper_bound ? "up to " : "") + format_speedup(fix.speedup->likely);
+      page_.paragraph(fmt::format("{} {}{}", fix.title, fix.advice, range_of(*fix.speedup)),
+                      Tone::plain, fmt::format("  {:<12} ", gain));
     }
     // What limits the kernels is beside the point while the GPU mostly waits.
     const bool kernels_matter = report_.breakdown[Cause::gpu] * 2 > report_.breakdown.total();
     any = false;
     for (const Finding& finding : report_.findings) {
-      if (!kernels_matter && finding.id != "shared_gpu" && finding.id != "heat_throttling") continue;
+      if (!kernels_matter && finding.id != "shared_gpu" && finding.id != "heat_throttling")
+        continue;
       if (!std::exchange(any, true)) page_.heading("On the GPU");
       page_.paragraph(finding.text, Tone::plain, "  ");
     }
@@ -140,15 +162,18 @@ class ReportText {
     std::vector<Tone> tones;
     for (const Location& location : top(report_.locations, 4)) {
       if (share(location.idle, report_.breakdown.total()) < kShownLocationShare) continue;
-      rows.push_back({percent(location.idle), each(location.idle), describe(location) + state_of(location)});
+      rows.push_back(
+          {percent(location.idle), each(location.idle), describe(location) + state_of(location)});
       tones.push_back(Tone::plain);
       // A CUDA call says more than the frame that wraps it.
       if (location.call.empty() && !location.library) continue;
-      rows.push_back({"", "", "└ " + (location.call.empty() ? describe(*location.library) : location.call)});
+      rows.push_back(
+          {"", "", "└ " + (location.call.empty() ? describe(*location.library) : location.call)});
       tones.push_back(Tone::faint);
     }
     if (rows.empty()) return;
-    page_.heading(report_.cause == Cause::unused ? "What ran instead" : "Where the GPU waits" + scope());
+    page_.heading(report_.cause == Cause::unused ? "What ran instead"
+                                                 : "Where the GPU waits" + scope());
     page_.table(rows, ">>", tones);
   }
 
@@ -156,8 +181,8 @@ class ReportText {
     constexpr std::array kLimits{"", "compute", "bandwidth", "too small", "network"};
     Rows rows;
     for (const KernelRow& kernel : top(report_.kernels, 5)) {
-      rows.push_back({each(kernel.time), times(kernel.count), kLimits.at(static_cast<std::size_t>(kernel.limit)),
-                      short_name(kernel.name)});
+      rows.push_back({each(kernel.time), times(kernel.count),
+                      kLimits.at(static_cast<std::size_t>(kernel.limit)), short_name(kernel.name)});
     }
     if (rows.empty()) return;
     page_.heading("Top kernels" + scope());
@@ -165,13 +190,16 @@ class ReportText {
   }
 
   void copies() {
-    constexpr std::array kDirections{"", "", "to the GPU", "to the host", "within the GPU", "between GPUs"};
+    constexpr std::array kDirections{
+        "", "", "to the GPU", "to the host", "within the GPU", "between GPUs"};
     constexpr std::array kMemories{"", ", pageable", ", pinned"};
     Rows rows;
     for (const CopyRow& copy : top(report_.copies, 4)) {
       const bool sized = copy.bytes > 0 && copy.time > 0;
-      rows.push_back({each(copy.time), times(copy.count), sized ? format_bytes(copy.bytes * report_.per_step()) : "",
-                      sized ? fmt::format("{:.1f} GB/s", copy.bytes / copy.time) : "",
+      const double rate = share(copy.bytes, copy.time);
+      rows.push_back({each(copy.time), times(copy.count),
+                      sized ? format_bytes(copy.bytes * report_.per_step()) : "",
+                      rate >= 0.05 ? fmt::format("{:.1f} GB/s", rate) : "",
                       std::string(kDirections.at(static_cast<std::size_t>(copy.kind))) +
                           kMemories.at(static_cast<std::size_t>(copy.host_memory))});
     }
@@ -185,10 +213,12 @@ class ReportText {
     if (report_.ranges.empty()) return;
     Rows rows{{"CPU", "GPU", "", ""}};
     for (const RangeRow& range : top(report_.ranges, kShown)) {
-      rows.push_back({each(range.cpu_time), range.gpu_time > 0 ? each(range.gpu_time) : "-", times(range.count), range.name});
+      rows.push_back({each(range.cpu_time), range.gpu_time > 0 ? each(range.gpu_time) : "-",
+                      times(range.count), range.name});
     }
     if (report_.ranges.size() > kShown) {
-      rows.push_back({"", "", "", fmt::format("and {} more in --json", report_.ranges.size() - kShown)});
+      rows.push_back(
+          {"", "", "", fmt::format("and {} more in --json", report_.ranges.size() - kShown)});
     }
     page_.heading("Ranges" + scope());
     page_.table(rows, ">>>", {Tone::faint});
@@ -196,20 +226,24 @@ class ReportText {
 
   std::string facts_of(const DeviceReport& device) const {
     std::string facts = device.name.empty() ? "unnamed" : device.name;
-    if (device.breakdown && report_.devices.size() > 1) facts += ", works " + percent((*device.breakdown)[Cause::gpu]);
+    if (device.breakdown && report_.devices.size() > 1)
+      facts += ", works " + percent((*device.breakdown)[Cause::gpu]);
     if (device.memory.peak) {
       facts += ", peak memory " + format_bytes(*device.memory.peak);
-      if (device.memory_bytes) facts += " of " + format_bytes(static_cast<double>(*device.memory_bytes));
+      if (device.memory_bytes)
+        facts += " of " + format_bytes(static_cast<double>(*device.memory_bytes));
     }
     const Sensors& sensors = device.sensors;
     if (sensors.joules) {
-      facts += fmt::format(", {:.0f} W, {:.3g} J{}", *sensors.watts, *sensors.joules * report_.per_step(),
+      facts += fmt::format(", {:.0f} W, {}{}", *sensors.watts,
+                           three_figures(*sensors.joules * report_.per_step(), "J"),
                            report_.window.steps ? " a step" : "");
     }
     if (sensors.peak_celsius) facts += fmt::format(", {:.0f} °C", *sensors.peak_celsius);
     if (sensors.sm_active && sensors.tensor_active && sensors.dram_active) {
-      facts += fmt::format("; cores {}, tensor cores {} and memory {} active", format_percent(*sensors.sm_active),
-                           format_percent(*sensors.tensor_active), format_percent(*sensors.dram_active));
+      facts += fmt::format(
+          "; cores {}, tensor cores {} and memory {} active", format_percent(*sensors.sm_active),
+          format_percent(*sensors.tensor_active), format_percent(*sensors.dram_active));
     }
     return facts;
   }
@@ -224,8 +258,9 @@ class ReportText {
   void failures() {
     if (!report_.failed_calls.empty()) page_.heading("Failed CUDA calls");
     for (const FailedCall& failure : top(report_.failed_calls, 8)) {
-      page_.paragraph(fmt::format("{}: {} (error {}), {}{}", failure.call, failure.error, failure.code,
-                                  count_of(failure.count, "time"), failure.place ? ", at " + describe(*failure.place) : ""),
+      page_.paragraph(fmt::format("{}: {} (error {}), {}{}", failure.call, failure.error,
+                                  failure.code, count_of(failure.count, "time"),
+                                  failure.place ? ", at " + describe(*failure.place) : ""),
                       Tone::bad, "  ");
     }
     for (const DeviceReport& device : report_.devices) {
@@ -240,12 +275,19 @@ class ReportText {
     }
   }
 
+  void warnings() {
+    if (!report_.warnings.empty()) page_.blank();
+    for (const auto& warning : report_.warnings) page_.paragraph(warning, Tone::bad, "Warning: ");
+  }
+
   const Report& report_;
   Page page_;
 };
 
 }  // namespace
 
-std::string render_text(const Report& report, TerminalStyle style) { return ReportText(report, style).text(); }
+std::string render_text(const Report& report, TerminalStyle style) {
+  return ReportText(report, style).text();
+}
 
 }  // namespace gpuwhy

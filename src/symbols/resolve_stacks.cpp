@@ -40,10 +40,16 @@ class StackResolver {
 
  private:
   rec::Field frame_id(rec::Field parent, const NativeFrame& place) {
-    rec::Frame frame{{},         0, parent, out_.text(place.function), out_.text(place.file),
-                     place.line, out_.text(place.binary)};
-    const auto [entry, added] = frames_.try_emplace({parent, frame.function, frame.file, frame.line},
-                                                    static_cast<rec::Field>(frames_.size() + 1));
+    rec::Frame frame{{},
+                     0,
+                     parent,
+                     out_.text(place.function),
+                     out_.text(place.file),
+                     place.line,
+                     out_.text(place.binary)};
+    const auto [entry, added] =
+        frames_.try_emplace({parent, frame.function, frame.file, frame.line},
+                            static_cast<rec::Field>(frames_.size() + 1));
     frame.id = entry->second;
     if (added) out_.add(frame);
     return frame.id;

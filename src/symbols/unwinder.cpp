@@ -66,7 +66,8 @@ std::string text_or_empty(const char* text) { return text != nullptr ? text : ""
 
 std::string inlined_name(Dwarf_Die* scope) {
   Dwarf_Attribute attribute;
-  const char* symbol = dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_linkage_name, &attribute));
+  const char* symbol =
+      dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_linkage_name, &attribute));
   return symbol != nullptr ? demangle(symbol) : text_or_empty(dwarf_diename(scope));
 }
 
@@ -171,11 +172,13 @@ const std::vector<NativeFrame>& Unwinder::describe(std::uint64_t address) {
   frame.file = frame.binary;
   GElf_Off offset = 0;
   GElf_Sym symbol{};
-  const char* name = dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
+  const char* name =
+      dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
   // In a stripped library the nearest symbol belongs to some other function.
   if (name != nullptr && offset < symbol.st_size) frame.function = demangle(name);
   if (Dwfl_Line* line = dwfl_module_getsrc(module, address)) {
-    frame.file = text_or_empty(dwfl_lineinfo(line, nullptr, &frame.line, nullptr, nullptr, nullptr));
+    frame.file =
+        text_or_empty(dwfl_lineinfo(line, nullptr, &frame.line, nullptr, nullptr, nullptr));
     add_inlined_frames(module, address, frames);
   }
   return frames;

@@ -95,9 +95,9 @@ void TraceBuilder::add(const MemoryChange& change, Correlation correlation) {
 }
 
 void TraceBuilder::drop_impossible_times() {
-  const Nanos middle = !operations_.empty()     ? operations_[operations_.size() / 2].first.start
-                       : !calls_.empty()        ? calls_[calls_.size() / 2].first.start
-                       : !trace_.ranges.empty() ? trace_.ranges[trace_.ranges.size() / 2].start
+  const Nanos middle = !operations_.empty()      ? operations_[operations_.size() / 2].first.start
+                       : !calls_.empty()         ? calls_[calls_.size() / 2].first.start
+                       : !trace_.ranges.empty()  ? trace_.ranges[trace_.ranges.size() / 2].start
                        : !trace_.samples.empty() ? trace_.samples[trace_.samples.size() / 2].start
                                                  : 0;
   const auto impossible = [&](const Interval& event) {
@@ -182,8 +182,9 @@ Trace TraceBuilder::finish(std::optional<Nanos> start, std::optional<Nanos> end)
 
   std::optional<Interval> events;
   for_each_interval(trace_, [&](const Interval& event) {
-    events = events ? Interval{std::min(events->start, event.start), std::max(events->end, event.end)}
-                    : event;
+    events = events
+                 ? Interval{std::min(events->start, event.start), std::max(events->end, event.end)}
+                 : event;
   });
   const Nanos first = make_interval(start.value_or(0), 0).start;
   const Interval seen = events.value_or(Interval{first, first});

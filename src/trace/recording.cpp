@@ -13,7 +13,7 @@ namespace gpuwhy {
 namespace {
 
 // Measured by benchmarks/overhead.py.
-constexpr ProfilerCost kRecorderCost{.share = 0.18, .limit = 4 * kMicrosecond};
+constexpr ProfilerCost kRecorderCost{.share = 0.19, .limit = 4 * kMicrosecond};
 constexpr rec::Field kLargestSize = 1LL << 48;
 
 template <class Enum>
@@ -50,7 +50,9 @@ class RecordingReader {
       const auto process = static_cast<Index>(sources_.size());
       source_ = &sources_.try_emplace(id, Source{.process = process}).first->second;
     };
-    reader_.on_text = [this](rec::TextId id, auto text) { source_->texts[id] = builder_.name(text); };
+    reader_.on_text = [this](rec::TextId id, auto text) {
+      source_->texts[id] = builder_.name(text);
+    };
     handle<rec::Launch, rec::Exit, rec::Process, rec::Attach, rec::End, rec::Problem, rec::Loss,
            rec::Device, rec::Operation, rec::Call, rec::CallTarget, rec::Range, rec::Memory,
            rec::Complete, rec::Frame, rec::Sample, rec::CallSite, rec::Library, rec::GpuReading,
@@ -65,8 +67,9 @@ class RecordingReader {
     });
     damage.skipped_bytes += malformed;
     if (sources_.empty()) {
-      throw UserError("it is cut off or damaged, and no part of it is whole. Copy it again, or "
-                      "record the program again.");
+      throw UserError(
+          "it is cut off or damaged, and no part of it is whole. Copy it again, or "
+          "record the program again.");
     }
     report_losses(damage);
     for (auto& [uuid, readings] : readings_) {
@@ -111,8 +114,8 @@ class RecordingReader {
   // Processes number the GPUs differently, so the UUID tells them apart.
   Index device(rec::Field ordinal, const std::string& uuid = {}) {
     if (source_->devices.contains(ordinal)) return source_->devices[ordinal];
-    const auto [entry, added] =
-        devices_.try_emplace(uuid.empty() ? std::to_string(ordinal) : uuid, size_of(trace().devices));
+    const auto [entry, added] = devices_.try_emplace(uuid.empty() ? std::to_string(ordinal) : uuid,
+                                                     size_of(trace().devices));
     if (added) trace().devices.push_back({.number = ordinal});
     return source_->devices[ordinal] = entry->second;
   }
@@ -155,7 +158,8 @@ class RecordingReader {
   void take(const rec::Problem& problem) {
     const auto kind = at_most(problem.kind, ProblemKind::no_stacks, ProblemKind::note);
     if (kind == ProblemKind::stopped) source_->stopped_at = problem.time;
-    if (kind == ProblemKind::stopped || kind == ProblemKind::not_recorded) trace().incomplete = true;
+    if (kind == ProblemKind::stopped || kind == ProblemKind::not_recorded)
+      trace().incomplete = true;
     const std::string reason = text(problem.text);
     if (std::ranges::find(trace().problems, reason, &Problem::text) == trace().problems.end()) {
       trace().problems.push_back({kind, reason});
@@ -187,8 +191,8 @@ class RecordingReader {
   }
 
   void take(const rec::Call& call) {
-    builder_.add(Call{make_interval(call.start, call.duration), name(call.name), thread(call.thread),
-                      static_cast<int>(call.result)},
+    builder_.add(Call{make_interval(call.start, call.duration), name(call.name),
+                      thread(call.thread), static_cast<int>(call.result)},
                  correlation(call.correlation));
   }
 
@@ -210,9 +214,9 @@ class RecordingReader {
   }
 
   void take(const rec::Frame& record) {
-    const Index index = builder_.frame({frame(record.parent), name(record.function),
-                                        name(record.file), name(record.binary),
-                                        static_cast<int>(record.line)});
+    const Index index =
+        builder_.frame({frame(record.parent), name(record.function), name(record.file),
+                        name(record.binary), static_cast<int>(record.line)});
     source_->frames[record.id] = index;
   }
 
@@ -234,7 +238,8 @@ class RecordingReader {
                             : contains(path, "/cupy/")     ? Framework::cupy
                                                            : Framework::jax;
     // Where several are loaded, the first in this order is the likeliest to run the model.
-    if (trace().framework == Framework::cuda || found < trace().framework) trace().framework = found;
+    if (trace().framework == Framework::cuda || found < trace().framework)
+      trace().framework = found;
   }
 
   void take(const rec::GpuReading& gpu) {
@@ -267,7 +272,8 @@ class RecordingReader {
                        count_of(lost_, "event")));
     }
     if (!exited_) {
-      lose("The recording has no end: it is cut off, gpuwhy was killed, or the program still runs.");
+      lose(
+          "The recording has no end: it is cut off, gpuwhy was killed, or the program still runs.");
     }
   }
 
@@ -284,7 +290,8 @@ class RecordingReader {
     }
     if (!unfinished.empty()) {
       builder_.warn(fmt::format(
-          "{}{} did not close its recording (a signal, _exit or a full disk), so its last moments are "
+          "{}{} did not close its recording (a signal, _exit or a full disk), so its last moments "
+          "are "
           "missing.",
           unfinished.front(),
           unfinished.size() > 1 ? fmt::format(", like {} more,", unfinished.size() - 1) : ""));

@@ -80,8 +80,8 @@ struct Frame {
   int line = 0;
 };
 
-// What a thread was doing. A sampled stack was seen at `start` and stands for `duration()`; a traced
-// one held throughout.
+// What a thread was doing. A sampled stack was seen at `start` and stands for `duration()`; a
+// traced one held throughout.
 struct Sample : Interval {
   Index thread = 0;
   Index frame = kNone;
@@ -145,6 +145,9 @@ struct ProfilerCost {
   double share = 0;
   Nanos limit = 0;
 };
+
+// The name of the slice that marks the window in an exported timeline.
+constexpr const char* kAnalysedWindow = "analysed window";
 
 // Times count from the first event, and each vector of events is sorted by time.
 struct Trace {

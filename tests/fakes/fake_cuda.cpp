@@ -43,7 +43,8 @@ struct Call {
       const std::lock_guard lock(mutex);
       record.correlationId = ++last_correlation;
     }
-    if (observer != nullptr) observer->entered(CUPTI_CB_DOMAIN_RUNTIME_API, id, record.correlationId);
+    if (observer != nullptr)
+      observer->entered(CUPTI_CB_DOMAIN_RUNTIME_API, id, record.correlationId);
     record.start = now();
   }
   ~Call() {
@@ -138,7 +139,8 @@ void fakeUpload(std::size_t bytes, int pinned) {
   const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020);
   CUpti_ActivityMemcpy6 copy{.kind = CUPTI_ACTIVITY_KIND_MEMCPY};
   copy.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
-  copy.srcKind = pinned != 0 ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+  copy.srcKind =
+      pinned != 0 ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
   copy.bytes = bytes;
   const int bytes_per_nanosecond = pinned != 0 ? 12 : 3;
   call.enqueue(copy, bytes / bytes_per_nanosecond);
@@ -157,10 +159,9 @@ int fakeMalloc(std::size_t bytes) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
   allocated += bytes;
-  emit(CUpti_ActivityMemory4{CUPTI_ACTIVITY_KIND_MEMORY2,
-                             CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION,
-                             CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, call.record.correlationId, allocated,
-                             bytes, now()});
+  emit(CUpti_ActivityMemory4{
+      CUPTI_ACTIVITY_KIND_MEMORY2, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION,
+      CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, call.record.correlationId, allocated, bytes, now()});
   return CUDA_SUCCESS;
 }
 

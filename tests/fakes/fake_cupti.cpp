@@ -1,5 +1,5 @@
-// A stand-in libcupti with the habits that matter to the recorder: it reports only what was enabled,
-// holds back a buffer with unfinished work, and hangs if flushed in a forked child.
+// A stand-in libcupti with the habits that matter to the recorder: it reports only what was
+// enabled, holds back a buffer with unfinished work, and hangs if flushed in a forked child.
 //
 // FAKE_CUPTI=taken|refuses|drops makes it fail in that way.
 #include <unistd.h>
@@ -64,7 +64,8 @@ void recorded(const void* record, std::size_t size, std::uint64_t complete_at) {
     ++state.dropped;
     return;
   }
-  if (state.buffers.empty() || state.buffers.back().used + kRecordBytes > state.buffers.back().size) {
+  if (state.buffers.empty() ||
+      state.buffers.back().used + kRecordBytes > state.buffers.back().size) {
     Buffer fresh;
     std::size_t max_records = 0;
     state.request(&fresh.bytes, &fresh.size, &max_records);
@@ -95,7 +96,8 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, const char** name) {
-#define NAMED(function) {CUPTI_RUNTIME_TRACE_CBID_##function, #function}
+#define NAMED(function) \
+  { CUPTI_RUNTIME_TRACE_CBID_##function, #function }
   const std::map<std::uint32_t, const char*> names{
       NAMED(cudaLaunchKernel_v7000), NAMED(cudaMemcpyAsync_v3020), NAMED(cudaMalloc_v3020),
       NAMED(cudaDeviceSynchronize_v3020), NAMED(cudaSetDevice_v3020)};
@@ -119,6 +121,11 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 CUptiResult cuptiEnableCallback(std::uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
   state.callbacks.emplace(domain, id);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream, std::uint8_t, std::uint32_t* id) {
+  *id = 7;
   return CUPTI_SUCCESS;
 }
 

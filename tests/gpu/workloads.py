@@ -12,7 +12,7 @@ def spin(seconds):
         pass
 
 
-def jax_loop(pause):
+def jax_sleep():
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax
     import jax.numpy as jnp
@@ -20,16 +20,8 @@ def jax_loop(pause):
     step = jax.jit(lambda x: jnp.tanh(x @ x))
     x = jnp.ones((8192, 8192), jnp.bfloat16)
     for _ in range(100):
-        time.sleep(pause)
+        time.sleep(0.008)
         x = step(x).block_until_ready()
-
-
-def jax_sleep():
-    jax_loop(0.008)
-
-
-def jax_healthy():
-    jax_loop(0)
 
 
 def cupy_tiny():
@@ -102,7 +94,12 @@ def decoder():
     import torch
     import transformers
 
-    model = transformers.GPT2LMHeadModel(transformers.GPT2Config()).cuda().half().eval()
+    model = (
+        transformers.GPT2LMHeadModel(transformers.GPT2Config(attn_implementation="eager"))
+        .cuda()
+        .half()
+        .eval()
+    )
     prompt = torch.ones(1, 16, dtype=torch.long, device="cuda")
     model.generate(prompt, min_new_tokens=60, max_new_tokens=60, pad_token_id=0)
 
@@ -137,21 +134,25 @@ def killed():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def own_profiler():
+def graph_replay():
     import torch
 
-    train = small_network()
-    batch = torch.ones(4096, 4096, device="cuda")
-
-    def run():
+    x = torch.ones(1 << 26, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
         for _ in range(20):
-            train(batch).item()
+            x.mul_(1.0001)
+    for _ in range(300):
+        graph.replay()
+    torch.cuda.synchronize()
 
-    run()
-    with torch.profiler.profile() as profile:
-        run()
-    print(len(profile.events()), "events")
-    run()
+
+def hold_gpu():
+    import cupy
+
+    held = cupy.ones(1000)
+    print(held.size, flush=True)
+    sys.stdin.read()
 
 
 def one_shot():

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(gpuwhy_recorder MODULE ${sources})
-target_link_libraries(gpuwhy_recorder PRIVATE gpuwhy_format dep_cuda_headers Threads::Threads)
+target_link_libraries(gpuwhy_recorder PRIVATE gpuwhy_format gpuwhy_nvidia dep_cuda_headers Threads::Threads)
 target_compile_definitions(gpuwhy_recorder PRIVATE NVTX_NO_IMPL)
 # nodelete: our threads and callbacks must outlive a dlclose by the driver or by NVTX.
 target_link_options(gpuwhy_recorder PRIVATE -Wl,-z,nodelete -Wl,-z,now

@@ -15,8 +15,6 @@ const Activity& as(const CUpti_Activity& record) {
 
 rec::Field field(std::uint64_t value) { return static_cast<rec::Field>(value); }
 
-rec::Field id_or_zero(std::uint32_t id) { return id == CUPTI_SYNCHRONIZATION_INVALID_VALUE ? 0 : id; }
-
 rec::HostMemory host_memory(std::uint8_t kind) {
   if (kind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE) return rec::HostMemory::pageable;
   if (kind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED) return rec::HostMemory::pinned;
@@ -128,17 +126,6 @@ void ActivityDecoder::decode(const CUpti_Activity& record) {
     case CUPTI_ACTIVITY_KIND_DRIVER: {
       const auto& call = as<CUpti_ActivityAPI>(record);
       add_call(call, (record.kind == CUPTI_ACTIVITY_KIND_RUNTIME ? runtime_ : driver_)[call.cbid]);
-      break;
-    }
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
-      const auto& wait = as<CUpti_ActivitySynchronization2>(record);
-      out_.add(rec::CallTarget{
-          {}, wait.correlationId, id_or_zero(wait.streamId), id_or_zero(wait.cudaEventId)});
-      break;
-    }
-    case CUPTI_ACTIVITY_KIND_CUDA_EVENT: {
-      const auto& event = as<CUpti_ActivityCudaEvent2>(record);
-      out_.add(rec::CallTarget{{}, event.correlationId, event.streamId, event.eventId});
       break;
     }
     case CUPTI_ACTIVITY_KIND_MEMORY2:

@@ -3,13 +3,13 @@
 #include <optional>
 
 #include "api_table.hpp"
-#include "format/writer.hpp"
 #include "base/time.hpp"
+#include "format/writer.hpp"
 
 namespace gpuwhy::recorder {
 
-// Turns one buffer's CUPTI records into ours. Only fields that have kept their place since CUDA 12.0
-// are read, because the loaded library decides the layout.
+// Turns one buffer's CUPTI records into ours. Only fields that have kept their place since
+// CUDA 12.0 are read, because the loaded library decides the layout.
 class ActivityDecoder {
  public:
   ActivityDecoder(const ApiTable& runtime, const ApiTable& driver, pid_t own_thread,

@@ -67,7 +67,8 @@ std::vector<std::string> system_folders() {
 }
 
 std::vector<std::string> sonames(const std::vector<std::string>& loaded, int driver_version) {
-  const int newest = driver_version > 0 ? std::min(driver_version / 1000, kNewestMajor) : kNewestMajor;
+  const int newest =
+      driver_version > 0 ? std::min(driver_version / 1000, kNewestMajor) : kNewestMajor;
   std::vector<std::string> names;
   for (int major = newest; major >= kOldestMajor; --major) {
     const std::string suffix = ".so." + std::to_string(major);

@@ -17,6 +17,7 @@ struct Cupti {
   GPUWHY_CUPTI(cuptiGetVersion);
   GPUWHY_CUPTI(cuptiGetResultString);
   GPUWHY_CUPTI(cuptiGetCallbackName);
+  GPUWHY_CUPTI(cuptiGetStreamIdEx);
   GPUWHY_CUPTI(cuptiSubscribe);
   GPUWHY_CUPTI(cuptiEnableCallback);
   GPUWHY_CUPTI(cuptiSetThreadIdType);
@@ -31,8 +32,7 @@ struct Cupti {
   // Null in early releases of CUDA 12.
   GPUWHY_CUPTI(cuptiActivityEnableRuntimeApi);
   GPUWHY_CUPTI(cuptiActivityEnableDriverApi);
-  GPUWHY_CUPTI(cuptiActivityEnableAllSyncRecords);
-  GPUWHY_CUPTI(cuptiActivityEnableCudaEventDeviceTimestamps);
+
 #undef GPUWHY_CUPTI
 
   std::uint32_t version() const;

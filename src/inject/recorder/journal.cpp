@@ -8,7 +8,9 @@
 namespace gpuwhy::recorder {
 
 void Journal::problem(rec::ProblemKind kind, std::string_view text) {
-  write([&](RecordWriter& out) { out.add(rec::Problem{{}, monotonic_now(), kind, out.text(text)}); });
+  write([&](RecordWriter& out) {
+    out.add(rec::Problem{{}, monotonic_now(), kind, out.text(text)});
+  });
 }
 
 void Journal::seal() {

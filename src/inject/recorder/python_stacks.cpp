@@ -30,7 +30,8 @@ constexpr std::array<PythonLayout, 4> kLayouts{{
     {13, 152, 72, -1, 8, 0, 56, 70, 112, 120, 68, 136, 200, 40, 56},
 }};
 // The same in every version.
-constexpr int kObjectType = 8, kObjectSize = 16, kBytesData = 32, kStringState = 32, kNextThread = 8;
+constexpr int kObjectType = 8, kObjectSize = 16, kBytesData = 32, kStringState = 32,
+              kNextThread = 8;
 constexpr char kOwnedByCStack = 3;
 
 constexpr int kMaxDepth = 400;
@@ -161,7 +162,8 @@ const PythonStacks::Code* PythonStacks::read_code(Address address) {
 
 std::optional<std::vector<PythonStacks::Place>> PythonStacks::read_places(Address thread_state) {
   auto frame = read_value<Address>(thread_state + layout_.thread_frame);
-  if (frame && layout_.cframe_frame >= 0) frame = read_value<Address>(*frame + layout_.cframe_frame);
+  if (frame && layout_.cframe_frame >= 0)
+    frame = read_value<Address>(*frame + layout_.cframe_frame);
   std::vector<Place> places;
   for (int depth = 0; frame && *frame != 0 && depth < kMaxDepth; ++depth) {
     Block<104> block{};

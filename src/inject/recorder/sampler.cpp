@@ -50,7 +50,8 @@ void Sampler::start() {
 void Sampler::watch(pid_t thread) {
   const std::lock_guard lock(watch_mutex_);
   if (std::ranges::any_of(slots_, [&](const Slot& slot) { return slot.thread == thread; })) return;
-  auto* const free = std::ranges::find_if(slots_, [](const Slot& slot) { return slot.thread == 0; });
+  auto* const free =
+      std::ranges::find_if(slots_, [](const Slot& slot) { return slot.thread == 0; });
   if (free != slots_.end()) free->thread = thread;
 }
 

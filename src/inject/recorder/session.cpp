@@ -10,6 +10,7 @@
 #include "format/parts.hpp"
 #include "guest.hpp"
 #include "mappings.hpp"
+#include "nvidia/driver_presence.hpp"
 
 namespace gpuwhy::recorder {
 namespace {
@@ -106,18 +107,33 @@ bool Session::flush(bool exiting) {
   if (exiting) sampler_.stop();
   tracer_.collect(exiting);
   note_libraries();
+  notice_unrecorded_cuda(exiting);
   if (exiting) journal_.write([](RecordWriter& out) { out.add(rec::End{{}, monotonic_now()}); });
   auto error = journal_.flush();
   if (!error) error = raw_stacks_.flush();
   if (!error) return true;
   // A missing folder means that gpuwhy has finished and this process outlived the command.
   if (error != std::errc::no_such_file_or_directory) {
-    tell_user("cannot write the recording (" + error.message() +
-              "). The program goes on unrecorded. Free some space, or choose another disk with -o.");
+    tell_user(
+        "cannot write the recording (" + error.message() +
+        "). The program goes on unrecorded. Free some space, or choose another disk with -o.");
   }
   sampler_.stop();
   tracer_.detach();
   return false;
+}
+
+// NVTX loads us by a variable of its own, so we can be here without CUDA having called us.
+void Session::notice_unrecorded_cuda(bool exiting) {
+  constexpr int kSightingsToBeSure = 8;
+  if (cuda_started_ || unrecorded_sightings_ >= kSightingsToBeSure || !has_started_cuda(getpid()))
+    return;
+  // The driver may just not have got round to us yet.
+  unrecorded_sightings_ += exiting ? kSightingsToBeSure : 1;
+  if (unrecorded_sightings_ >= kSightingsToBeSure) {
+    journal_.problem(rec::ProblemKind::not_recorded,
+                     unrecorded_start(program_invocation_short_name));
+  }
 }
 
 void Session::note_libraries() {
@@ -125,9 +141,9 @@ void Session::note_libraries() {
   if (!cuda_started_ || !std::has_single_bit(++flushes_)) return;
   for (const std::string& path : loaded_files()) {
     const std::string_view name = base_name(path);
-    const bool telling = starts_with_any(name, {"libtorch_cuda.", "libtensorflow", "libjax",
-                                                "xla_cuda_plugin"}) ||
-                         (contains(path, "/cupy/") && name.starts_with("core."));
+    const bool telling =
+        starts_with_any(name, {"libtorch_cuda.", "libtensorflow", "libjax", "xla_cuda_plugin"}) ||
+        (contains(path, "/cupy/") && name.starts_with("core."));
     if (telling && libraries_.emplace(path, true).second) {
       journal_.write([&](RecordWriter& out) { out.add(rec::Library{{}, out.text(path)}); });
     }

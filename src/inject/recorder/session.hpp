@@ -30,6 +30,7 @@ class Session {
   bool flush(bool exiting);
   void await_flush(bool exiting);
   void note_libraries();
+  void notice_unrecorded_cuda(bool exiting);
 
   Journal journal_;
   Journal raw_stacks_;
@@ -38,6 +39,7 @@ class Session {
   std::atomic<bool> cuda_started_ = false;
   StringMap<bool> libraries_;
   std::uint64_t flushes_ = 0;
+  int unrecorded_sightings_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;

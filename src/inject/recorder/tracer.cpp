@@ -3,31 +3,22 @@
 #include <unistd.h>
 
 #include <array>
-#include <bit>
 #include <cstdlib>
-#include <cstring>
 #include <utility>
 
 #include "activity_decoder.hpp"
+#include "call_targets.hpp"
 #include "driver_facts.hpp"
 #include "guest.hpp"
 
 namespace gpuwhy::recorder {
 namespace {
 
-// CUPTI holds back a buffer until its last kernel has run. Buffers are sized to the rate of records:
-// small, so that a killed program with long kernels loses little, and large where they come fast.
-constexpr std::size_t kMinBufferBytes = 4 << 10;
-constexpr std::size_t kMaxBufferBytes = 256 << 10;
-constexpr std::size_t kMaxSpareBuffers = 128;
-// CUDA 12.8 times each recorded event on the device, at a high cost that cannot be switched off.
-constexpr std::uint32_t kVersionWithCostlyEvents = 26;
 constexpr std::uint32_t kVersionWithThreadBuffers = 21;
 
 constexpr std::array kEssentialKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
-constexpr std::array kHelpfulKinds = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMORY2,
-                                      CUPTI_ACTIVITY_KIND_SYNCHRONIZATION};
+constexpr std::array kHelpfulKinds = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMORY2};
 
 std::atomic<Tracer*> active = nullptr;
 
@@ -44,7 +35,8 @@ bool destroys_context(std::string_view name) {
 bool Tracer::attach() {
   const int driver = driver_version();
   std::string failure =
-      "no CUPTI library suits this driver. Install NVIDIA's (pip install nvidia-cuda-cupti for CUDA "
+      "no CUPTI library suits this driver. Install NVIDIA's (pip install nvidia-cuda-cupti for "
+      "CUDA "
       "13, nvidia-cuda-cupti-cu12 for CUDA 12), or set GPUWHY_CUPTI to the path of a libcupti.so.";
   for (const std::string& path : cupti_candidates(driver)) {
     cupti_ = open_cupti(path);
@@ -102,16 +94,7 @@ CUptiResult Tracer::enable_activities() {
     if (result == CUPTI_SUCCESS) result = cupti.cuptiActivityEnable(kind);
   }
   if (result != CUPTI_SUCCESS) return result;
-  if (!getenv("X_LEAN"))
   for (const auto kind : kHelpfulKinds) cupti.cuptiActivityEnable(kind);
-  if (cupti.cuptiActivityEnableAllSyncRecords != nullptr) cupti.cuptiActivityEnableAllSyncRecords(0);
-  if (cupti.cuptiActivityEnableCudaEventDeviceTimestamps != nullptr) {
-    cupti.cuptiActivityEnableCudaEventDeviceTimestamps(0);
-  }
-  if (!getenv("X_LEAN"))
-  if (cupti.version() != kVersionWithCostlyEvents) {
-    cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CUDA_EVENT);
-  }
   choose_calls(*runtime_);
   choose_calls(*driver_);
   cupti.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
@@ -128,41 +111,26 @@ void Tracer::choose_calls(const ApiTable& api) {
   }
   for (CUpti_CallbackId id = 1; id < api.size(); ++id) {
     if (api[id].traced && trace_one != nullptr) trace_one(id, 1);
-    if (!getenv("X_NOCB"))
-    if (wants_call_site(api[id].kind) || destroys_context(api[id].name)) {
+    if (wants_call_site(api[id].kind) || has_target(api[id].kind) ||
+        destroys_context(api[id].name)) {
       cupti_->cuptiEnableCallback(1, subscriber_, api.domain(), id);
     }
   }
 }
 
 void Tracer::provide_buffer(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records) {
-  *bytes = nullptr;
-  *size = 0;
-  *max_records = 0;
   Tracer* tracer = active;
-  if (tracer == nullptr) return;
-  {
-    const std::lock_guard lock(tracer->buffers_mutex_);
-    *size = std::max(tracer->buffer_bytes_, kMinBufferBytes);
-    ++tracer->buffers_lent_;
-    if (!tracer->spare_.empty()) {
-      *bytes = tracer->spare_.back();
-      tracer->spare_.pop_back();
-    }
-  }
-  if (*bytes == nullptr) *bytes = static_cast<std::uint8_t*>(std::calloc(1, kMaxBufferBytes));
-  if (*bytes == nullptr) *size = 0;
+  const auto buffer = tracer != nullptr ? tracer->buffers_.lend() : BufferPool::Buffer{};
+  *bytes = buffer.bytes;
+  *size = buffer.size;
+  *max_records = 0;
 }
 
 void Tracer::accept_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* bytes,
                            std::size_t size, std::size_t used) {
   Tracer* tracer = active;
   if (tracer == nullptr) return std::free(bytes);
-  shielded([&] {
-    const std::lock_guard lock(tracer->buffers_mutex_);
-    tracer->full_.push_back({bytes, size, used});
-    --tracer->buffers_lent_;
-  });
+  shielded([&] { tracer->buffers_.accept({bytes, size, used}); });
 }
 
 void Tracer::on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -178,17 +146,20 @@ void Tracer::on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Call
 }
 
 void Tracer::on_call(const ApiFunction& function, const CUpti_CallbackData& call) {
-  // The runtime's call into the driver arrives too, with the same correlation.
-  thread_local std::uint32_t last_correlation = 0;
-  if (call.callbackSite != CUPTI_API_ENTER ||
-      std::exchange(last_correlation, call.correlationId) == call.correlationId) {
+  // The runtime's call into the driver may arrive too, with the same correlation.
+  thread_local std::array<std::uint32_t, 2> last_correlation{};
+  const bool entering = call.callbackSite == CUPTI_API_ENTER;
+  if (std::exchange(last_correlation[entering ? 0 : 1], call.correlationId) == call.correlationId)
     return;
-  }
-  if (wants_call_site(function.kind)) {
+  if (entering && wants_call_site(function.kind)) {
     last_callback_.store(monotonic_now(), std::memory_order_relaxed);
     sampler_.capture_call_site(function.kind, call.correlationId);
-  } else {
+  } else if (entering && destroys_context(function.name)) {
     cupti_->cuptiActivityFlushAll(0);
+  } else if (!entering && has_target(function.kind)) {
+    if (const auto target = target_of(*cupti_, function.kind, call)) {
+      journal_.write([&](RecordWriter& out) { out.add(*target); });
+    }
   }
 }
 
@@ -211,29 +182,24 @@ void Tracer::collect(bool exiting) {
 }
 
 void Tracer::decode_full_buffers(Nanos flushed_at) {
-  std::vector<Buffer> buffers;
-  bool complete = false;
-  {
-    const std::lock_guard lock(buffers_mutex_);
-    buffers.swap(full_);
-    std::size_t used = 0;
-    for (const Buffer& buffer : buffers) used += buffer.used;
-    buffer_bytes_ = std::min(std::bit_floor(used / 2), kMaxBufferBytes);
-    complete = buffers_lent_ == 0;
+  const auto [full, complete] = buffers_.take_full();
+  for (const BufferPool::Buffer& buffer : full) {
+    decode(buffer);
+    buffers_.recycle(buffer);
   }
-  for (const Buffer& buffer : buffers) decode(buffer);
   if (complete && !taken_over()) {
     journal_.write([&](RecordWriter& out) { out.add(rec::Complete{{}, flushed_at}); });
   }
 }
 
-void Tracer::decode(const Buffer& buffer) {
+void Tracer::decode(const BufferPool::Buffer& buffer) {
   const pid_t own_thread = gettid();
   std::vector<pid_t> launchers;
   journal_.write([&](RecordWriter& out) {
     ActivityDecoder decoder(*runtime_, *driver_, own_thread, out);
     CUpti_Activity* record = nullptr;
-    while (cupti_->cuptiActivityGetNextRecord(buffer.bytes, buffer.used, &record) == CUPTI_SUCCESS) {
+    while (cupti_->cuptiActivityGetNextRecord(buffer.bytes, buffer.used, &record) ==
+           CUPTI_SUCCESS) {
       decoder.decode(*record);
     }
     decoder.finish();
@@ -241,13 +207,6 @@ void Tracer::decode(const Buffer& buffer) {
     last_decoded_call_ = std::max(last_decoded_call_, decoder.last_call());
   });
   for (const pid_t thread : launchers) sampler_.watch(thread);
-  std::memset(buffer.bytes, 0, buffer.size);
-  const std::lock_guard lock(buffers_mutex_);
-  if (spare_.size() < kMaxSpareBuffers) {
-    spare_.push_back(buffer.bytes);
-  } else {
-    std::free(buffer.bytes);
-  }
 }
 
 bool Tracer::taken_over() const { return last_callback_ > last_decoded_call_ + 100 * kMillisecond; }

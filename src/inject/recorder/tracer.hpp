@@ -1,11 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <optional>
-#include <vector>
 
 #include "api_table.hpp"
+#include "buffer_pool.hpp"
 #include "journal.hpp"
 #include "sampler.hpp"
 
@@ -25,17 +24,11 @@ class Tracer {
   static void abandon();
 
  private:
-  struct Buffer {
-    std::uint8_t* bytes;
-    std::size_t size;
-    std::size_t used;
-  };
-
   // Empty on success, else the reason.
   std::string subscribe();
   CUptiResult enable_activities();
   void choose_calls(const ApiTable& api);
-  void decode(const Buffer& buffer);
+  void decode(const BufferPool::Buffer& buffer);
   void decode_full_buffers(Nanos flushed_at);
   bool taken_over() const;
   void record_takeover();
@@ -43,7 +36,8 @@ class Tracer {
   static void provide_buffer(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records);
   static void accept_buffer(CUcontext, std::uint32_t, std::uint8_t* bytes, std::size_t size,
                             std::size_t used);
-  static void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+  static void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* data);
   void on_call(const ApiFunction& function, const CUpti_CallbackData& call);
 
   Journal& journal_;
@@ -58,12 +52,7 @@ class Tracer {
   // Callbacks and buffers report the same calls, unless another profiler has taken the buffers.
   std::atomic<Nanos> last_callback_ = 0;
   Nanos last_decoded_call_ = 0;
-
-  std::mutex buffers_mutex_;
-  std::vector<Buffer> full_;
-  std::vector<std::uint8_t*> spare_;
-  std::size_t buffer_bytes_ = 0;
-  int buffers_lent_ = 0;
+  BufferPool buffers_;
 };
 
 }  // namespace gpuwhy::recorder

@@ -1,0 +1,16 @@
+# Joins the page's parts into one string constant.
+set(folder ${CMAKE_CURRENT_LIST_DIR})
+set(scripts common.js charts.js timeline.js sections.js)
+file(READ ${folder}/style.css style)
+set(script "")
+foreach(name IN LISTS scripts)
+  file(READ ${folder}/${name} part)
+  string(APPEND script "${part}")
+endforeach()
+file(READ ${folder}/page.html page)
+string(CONFIGURE "${page}" page @ONLY)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
+target_include_directories(gpuwhy_render PRIVATE ${PROJECT_BINARY_DIR}/generated)
+list(TRANSFORM scripts PREPEND ${folder}/)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts} ${folder}/style.css
+             ${folder}/page.html)
