@@ -1,0 +1,69 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build")).resolve()
+
+
+class Gpuwhy:
+    """Runs the real executable in a scratch folder."""
+
+    root = ROOT
+    build = BUILD
+    path = str(BUILD / "bin/gpuwhy")
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = dict(os.environ)
+
+    def options(self, env=None):
+        return {"cwd": self.folder, "env": {**self.environment, **(env or {})}, "text": True}
+
+    def __call__(self, *words, env=None, **options):
+        command = [self.path, *map(str, words)]
+        return subprocess.run(
+            command, capture_output=True, timeout=180, **self.options(env), **options
+        )
+
+    def start(self, *words, env=None, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [self.path, *map(str, words)], **pipes, **self.options(env), **options
+        )
+
+    def report(self, file, *flags):
+        done = self("report", "--json", file, *flags)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def profile(self, *command, status=0, **options):
+        """Records a command and returns its JSON report. `self.last` has what it printed."""
+        self.last = self("profile", "-f", "-o", "run.gpuwhy", "--", *command, **options)
+        assert self.last.returncode == status, self.last.stderr
+        return self.report("run.gpuwhy")
+
+    @staticmethod
+    def source_at(location):
+        file = Path(location["file"])
+        return (ROOT / file).read_text().splitlines()[location["line"] - 1].strip()
+
+    @staticmethod
+    def what_if(report, name):
+        return next(row for row in report["what_if"] if row["id"] == name)
+
+
+@pytest.fixture
+def gpuwhy(tmp_path):
+    return Gpuwhy(tmp_path)
+
+
+@pytest.fixture
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "traces/index.tsv").exists():
+        pytest.skip("the public traces are not beside this checkout")
+    return folder

@@ -1,0 +1,32 @@
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+# The folder's name makes the fake driver's wrappers count as library code.
+PROGRAMS = Path(__file__).parent / "programs/site-packages"
+
+
+@pytest.fixture
+def fake(gpuwhy):
+    """gpuwhy on a machine with the fake driver. `fake.script(text)` makes a command for it."""
+    fakes = gpuwhy.build / "fakes"
+    gpuwhy.environment |= {
+        "LD_LIBRARY_PATH": f"{fakes}/driver:{fakes}/cupti13",
+        "PYTHONPATH": str(PROGRAMS),
+    }
+
+    def script(text, python=sys.executable, name="program.py"):
+        path = gpuwhy.folder / name
+        prelude = "import os, signal, sys, time\nimport fake_gpu as gpu\n"
+        path.write_text(prelude + textwrap.dedent(text))
+        return python, path
+
+    gpuwhy.script = script
+    return gpuwhy
+
+
+@pytest.fixture
+def example(gpuwhy):
+    return gpuwhy.root / "examples/recordings/pipeline-gpu.gpuwhy"

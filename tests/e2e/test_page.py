@@ -1,0 +1,150 @@
+"""The --html page in headless Chromium."""
+
+import json
+import random
+import shutil
+
+import pytest
+
+playwright = pytest.importorskip("playwright.sync_api", reason="run scripts/setup --dev")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or pytest.skip("Chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def show(gpuwhy, browser):
+    """Opens a file's page, and fails the test on any script error or any request for more."""
+    troubles = []
+
+    def open_page(file, **options):
+        path = gpuwhy.folder / "page.html"
+        report = gpuwhy.report(file, "--html", path)
+        page = browser.new_page(**options)
+        page.on("pageerror", troubles.append)
+        page.on("console", troubles.append)
+        page.on(
+            "request", lambda request: request.url != path.as_uri() and troubles.append(request)
+        )
+        page.goto(path.as_uri())
+        page.evaluate("async () => { window.view = await window.timelineReady; }")
+        settle(page)
+        return page, report
+
+    yield open_page
+    assert troubles == []
+
+
+def settle(page):
+    page.evaluate(
+        "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+    )
+
+
+def write_trace(path, kernels):
+    """One launch for each (name, microseconds)."""
+    clock = 0.0
+    with path.open("w") as file:
+        for number, (name, length) in enumerate(kernels, 1):
+            common = f'"ph":"X","pid":1,"tid":1,"args":{{"correlation":{number}}}'
+            file.write("[" if number == 1 else ",")
+            file.write(f'{{"cat":"cuda_runtime","name":"cudaLaunchKernel","ts":{clock:.3f},')
+            file.write(f'"dur":{2 + length % 1:.3f},{common}}},{{"cat":"kernel",{common},')
+            file.write(f'"name":{json.dumps(name)},"ts":{clock + 5:.3f},"dur":{length:.3f}}}')
+            clock += length + 4 + length * 7 % 3
+        file.write("]")
+    return path
+
+
+def test_has_every_part(show, example):
+    page, report = show(example)
+    assert page.inner_text("h1") == report["verdict"]["summary"]
+    assert "pipeline.cu" in page.inner_text("#locations")
+    assert "host after sync" in page.inner_text("#breakdown")
+    titles = page.locator("#charts h3").all_inner_texts()
+    assert {"Step time", "GPU 0 temperature", "GPU 0 clock", "GPU 0 memory allocated"} <= set(
+        titles
+    )
+
+
+def test_idle_gaps_are_coloured_by_cause(show, example):
+    page, _ = show(example)
+    colours = page.evaluate("""() => {
+        const canvas = document.getElementById("timeline");
+        const y = AXIS_HEIGHT + ROW_HEIGHT - 3;
+        const { data } = canvas.getContext("2d").getImageData(0, y, canvas.width, 1);
+        const hex = (i) => [...data.slice(i, i + 3)].map((v) => v.toString(16).padStart(2, "0")).join("");
+        return Array.from({ length: canvas.width }, (_, x) => "#" + hex(4 * x));
+    }""")
+    sync_share = colours.count(page.evaluate("colour('sync')").strip()) / len(colours)
+    assert sync_share == pytest.approx(0.38, abs=0.1)
+
+
+def test_the_wheel_zooms_and_dragging_moves(show, example):
+    page, _ = show(example)
+    length = page.evaluate("view.length")
+    page.hover("#timeline")
+    page.mouse.wheel(0, -400)
+    page.wait_for_function(f"() => view.length < {length / 2}")
+    start = page.evaluate("view.from")
+    page.mouse.down()
+    page.hover("#timeline", position={"x": 50, "y": 50})
+    assert page.evaluate("view.from") > start
+
+
+def test_the_slider_agrees_with_what_if(gpuwhy, show, example):
+    page, _ = show(example)
+    expected = gpuwhy.what_if(gpuwhy.report(example, "--what-if", "0.5x"), "gpu:0.5x")["speedup"]
+    page.fill("#speed input", "2")
+    assert f"0.5x as fast, the program is {expected:.2f}x" in page.inner_text("#speed-result")
+
+
+def test_kernels_sort(gpuwhy, show):
+    page, _ = show(write_trace(gpuwhy.folder / "t.json", [("a", 20), ("b", 90), ("c", 5)] * 5))
+
+    def order():
+        return "".join(page.locator("#kernels td:first-child").all_inner_texts())
+
+    assert order() == "bac"
+    page.click("#kernels th >> text=Time")
+    assert order() == "cab"
+    page.click("#kernels th >> text=Kernel")
+    assert order() == "abc"
+
+
+def test_names_stay_text(gpuwhy, show):
+    name = "</script><img src=x onerror=console.log(1)><!--<script>&amp;@script@"
+    page, _ = show(write_trace(gpuwhy.folder / "t.json", [(name, 50)] * 5))
+    assert page.get_attribute("#kernels code", "title") == name
+    assert page.locator("img").count() == 0
+
+
+@pytest.mark.parametrize("form", ["cpu", "gpu"])
+@pytest.mark.parametrize(("scheme", "background"), [("light", "255"), ("dark", "18")])
+def test_fits_a_phone_in_both_themes(show, example, form, scheme, background):
+    file = example.with_name(f"pipeline-{form}.gpuwhy")
+    page, _ = show(file, viewport={"width": 360, "height": 740}, color_scheme=scheme)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor").startswith(
+        f"rgb({background}"
+    )
+
+
+def test_a_million_events_stay_small_and_cost_no_more_to_draw(gpuwhy, show):
+    chance = random.Random(1)
+    kernels = ((f"k{chance.randrange(200)}", chance.uniform(1, 90)) for _ in range(500_000))
+    page, _ = show(write_trace(gpuwhy.folder / "t.json", kernels))
+    assert (gpuwhy.folder / "page.html").stat().st_size < 10_000_000
+    assert page.evaluate("view.rows.reduce((sum, row) => sum + row.count, 0)") >= 1_000_000
+    rectangles = page.evaluate("""() => {
+        let count = 0;
+        CanvasRenderingContext2D.prototype.fillRect = () => count++;
+        view.show(0, report.trace_ms);
+        view.redraw();
+        return count / view.rows.length / view.canvas.clientWidth;
+    }""")
+    assert 0.5 < rectangles < 1.1

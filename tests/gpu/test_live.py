@@ -1,0 +1,133 @@
+"""The recorder and the verdicts on a real GPU, with PyTorch, JAX and CuPy."""
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="no NVIDIA GPU")
+
+WORKLOADS = Path(__file__).with_name("workloads.py")
+
+
+def need(module):
+    if not importlib.util.find_spec(module):
+        pytest.skip(f"{module} is not installed")
+
+
+def workload(gpuwhy, name, module="torch", **options):
+    need(module)
+    return gpuwhy.profile(sys.executable, WORKLOADS, name, **options)
+
+
+def findings(report):
+    return {finding["id"] for finding in report["findings"]}
+
+
+@pytest.mark.parametrize(
+    ("case", "cause", "line"),
+    [
+        ("jpeg_loader", "input", "Image.open"),
+        ("acquire_process_output", "host", "while time.perf_counter() < end"),
+        ("tiny_kernels", "launch", "torch.tanh"),
+        ("item_every_step", "sync", "loss.item()"),
+        ("pageable_upload", "copy", "on_gpu.copy_"),
+        ("empty_cache", "alloc", "torch.cuda.empty_cache()"),
+        ("fp32_matmul", "gpu", None),
+        ("healthy_resnet", "gpu", None),
+        ("model_on_cpu", "unused", "model(batch)"),
+    ],
+)
+def test_planted_bottleneck(gpuwhy, case, cause, line):
+    need("torch")
+    report = gpuwhy.profile(sys.executable, gpuwhy.root / "benchmarks/cases/cases.py", case)
+    assert report["verdict"]["cause"] == cause
+    assert report["warnings"] == []
+    assert report["failed_calls"] == []
+    assert "shared_gpu" not in findings(report)
+    if line:
+        assert line in gpuwhy.source_at(report["locations"][0])
+    assert ("tensor_cores" in findings(report)) == (case == "fp32_matmul")
+
+
+@pytest.mark.parametrize(
+    ("mode", "cause"), [("cpu", "unused"), ("gpu", "sync"), ("overlapped", "gpu")]
+)
+def test_example_with_static_cudart(gpuwhy, mode, cause):
+    report = gpuwhy.profile(gpuwhy.build / "examples/pipeline", mode)
+    assert report["verdict"]["cause"] == cause
+    assert {row["name"] for row in report["ranges"]} == {"acquire", "process", "output"}
+    if mode == "gpu":
+        assert "cudaEventSynchronize" in gpuwhy.source_at(report["locations"][0])
+
+
+def test_jax(gpuwhy):
+    report = workload(gpuwhy, "jax_sleep", "jax")
+    assert report["verdict"]["cause"] == "host"
+    assert "time.sleep" in gpuwhy.source_at(report["locations"][0])
+    assert gpuwhy.what_if(report, "gpu:2x")["speedup"] > 1.03
+
+
+def test_cupy_beside_another_process(gpuwhy):
+    need("cupy")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, WORKLOADS, "hold_gpu"], **pipes) as other:
+        other.stdout.readline()
+        report = workload(gpuwhy, "cupy_tiny", "cupy")
+    assert report["verdict"]["cause"] == "launch"
+    assert "cupy.fuse" in report["what_if"][0]["advice"]
+    assert "shared_gpu" in findings(report)
+
+
+def test_forked_loader_workers(gpuwhy):
+    report = workload(gpuwhy, "forked_loader")
+    assert report["verdict"]["cause"] == "input"
+    assert "workers cannot keep up" in report["what_if"][0]["advice"]
+
+
+def test_copies_hidden_on_a_second_stream(gpuwhy):
+    assert workload(gpuwhy, "prefetch_stream")["verdict"]["cause"] == "gpu"
+
+
+def test_cuda_graph(gpuwhy):
+    report = workload(gpuwhy, "graph_replay")
+    assert report["verdict"]["cause"] == "gpu"
+    assert report["devices"][0]["operations"] >= 300 * 20
+    assert "limit:bandwidth" in findings(report)
+
+
+def test_text_generation(gpuwhy):
+    report = workload(gpuwhy, "decoder", "transformers")
+    assert report["verdict"]["cause"] == "launch"
+    assert 50 <= report["steps"]["count"] <= 60
+
+
+def test_out_of_memory(gpuwhy):
+    report = workload(gpuwhy, "out_of_memory", status=1)
+    assert report["failed_calls"][0]["error"] == "out of memory"
+    largest = report["devices"][0]["memory_at_failure"][0]
+    assert largest["bytes"] == 8 << 30
+    assert gpuwhy.source_at(largest["location"]).startswith("weights =")
+
+
+def test_bad_device_number(gpuwhy):
+    report = workload(gpuwhy, "bad_device", "cupy", status=1)
+    assert "invalid device number" in report["verdict"]["summary"]
+
+
+def test_sigkill_with_a_deep_queue(gpuwhy):
+    report = workload(gpuwhy, "killed", status=-9)
+    assert report["verdict"]["cause"] == "gpu"
+    assert report["run"]["wall_ms"] - report["trace_ms"] < 2500
+
+
+def test_cleared_environment_is_not_an_unused_gpu(gpuwhy):
+    example = gpuwhy.build / "examples/pipeline"
+    report = gpuwhy.profile("env", "-u", "CUDA_INJECTION64_PATH", example, "gpu", "50")
+    assert report["verdict"]["cause"] == "unknown"
+
+
+def test_run_that_is_all_start_up(gpuwhy):
+    assert workload(gpuwhy, "one_shot")["verdict"]["cause"] == "startup"
