@@ -9,6 +9,13 @@ foreach(level 0 2)
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
 
+# Its recordings are kept, so its debug info names no folder of the machine that built it.
+add_executable(fake_pipeline e2e/programs/fake_pipeline.cpp)
+target_compile_options(fake_pipeline PRIVATE -g2 -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
+                       -fdebug-prefix-map=${PROJECT_BINARY_DIR}=.)
+target_link_libraries(fake_pipeline PRIVATE fake_cuda)
+set_target_properties(fake_pipeline PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)

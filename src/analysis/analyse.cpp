@@ -45,6 +45,11 @@ bool has_kernel_in(const Trace& trace, const Interval& window) {
   });
 }
 
+// Without steps, what is left of a damaged file could be any part of the program.
+bool is_fragment(const Trace& trace, const Window& window, const std::optional<Interval>& asked) {
+  return trace.cut_short && !window.steps && !asked;
+}
+
 void warn_of_weak_evidence(const Model& model, const Blame& blame, Report& report) {
   const Trace& trace = model.trace;
   const auto lost = std::ranges::count_if(trace.operations, [&](const Operation& op) {
@@ -136,7 +141,7 @@ Report analyse(const Trace& trace, const AnalysisOptions& options) {
     device.sensors = sum_up_sensors(trace, device.device, report.window);
   }
 
-  if (model && has_kernel_in(trace, report.window)) {
+  if (model && has_kernel_in(trace, report.window) && !is_fragment(trace, report.window, asked)) {
     judge(*model, call_stacks, options, report);
     return report;
   }

@@ -6,6 +6,7 @@ namespace {
 std::vector<Interval> markers_in(const Trace& trace) {
   std::vector<Interval> markers;
   for (const Range& range : trace.ranges) {
+    if (range.start < trace.span.start || range.end > trace.span.end) continue;
     // A second thread may repeat a marker.
     const bool fresh =
         markers.empty() || range.start > markers.back().start + markers.back().duration() / 2;

@@ -94,7 +94,7 @@ class StepFinder {
       next.content += scrambled(operation.name);
       next.kernel_time += operation.duration();
       // A foreign trace starts mid-run, where everything is seen for the first time.
-      if (trace_.run && seen.insert(operation.name).second) ++next.first_times;
+      if (trace_.covers_start && seen.insert(operation.name).second) ++next.first_times;
     }
     if (action.kind == CallKind::setup && building_is_warm_up_) ++next.first_times;
     if (action.kind == CallKind::allocate) next.allocating += action.duration();
@@ -252,7 +252,7 @@ class StepFinder {
         first = step + 1;
     }
     // In a recording, the first step also holds all that came before it.
-    if (first == 0 && trace_.run && progress_[cuts[0]].kernels == 0) first = 1;
+    if (first == 0 && trace_.covers_start && progress_[cuts[0]].kernels == 0) first = 1;
     while (last > first &&
            likeness(between(cuts[last - 1], cuts[last]).kernels, candidate.kernels) < 0.5) {
       --last;

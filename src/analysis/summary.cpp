@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/strings.hpp"
 #include "base/text.hpp"
 
 namespace gpuwhy {
@@ -96,18 +97,21 @@ void judge_idle_window(const Trace& trace, Report& report) {
   const auto& problems = trace.problems;
   const auto blind = std::ranges::find(problems, ProblemKind::not_recorded, &Problem::kind);
   const bool launched = std::ranges::any_of(trace.calls, [&](const Call& call) {
-    return call.kind == CallKind::launch && call.result == 0 && trace.operations.empty();
+    return call.kind == CallKind::launch && call.result == 0 &&
+           contains(trace.names[call.name], "Launch");
   });
   const bool has_kernels = std::ranges::any_of(trace.operations, &Operation::is_kernel);
   report.cause = Cause::unknown;
   const std::string unknown = "It is not known whether the GPU was used: ";
   if (blind != problems.end()) {
     report.summary = unknown + blind->text;
-  } else if (launched) {
+  } else if (launched && !has_kernels) {
     report.summary =
-        unknown + "the program launched work, but the trace has none of the GPU's own events.";
-  } else if (trace.incomplete && !has_kernels) {
-    report.summary = unknown + "the file has no kernel, but part of it is missing.";
+        unknown + "the program launched kernels, but the trace has none of them.";
+  } else if (trace.cut_short && has_kernels) {
+    report.summary = "Too little of the file is whole to say what limits the program.";
+  } else if (trace.incomplete) {
+    report.summary = unknown + "part of the file is missing, and what is whole has no kernel.";
   } else {
     report.cause = Cause::unused;
     report.summary = reason_unused(trace, report);

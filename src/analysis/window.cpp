@@ -27,7 +27,8 @@ Window window_of_recording(const Model& model, std::optional<Steps> steps) {
   Nanos kernel_time = 0;
   std::optional<Nanos> first_kernel;
   for (const Operation& operation : trace.operations) {
-    gpu_end = std::max(gpu_end, operation.end);
+    if (operation.start > trace.span.end) break;
+    gpu_end = std::max(gpu_end, std::min(operation.end, trace.span.end));
     if (!operation.is_kernel()) continue;
     kernel_time += operation.duration();
     if (!first_kernel) first_kernel = operation.start;
@@ -72,7 +73,7 @@ Window choose_window(const Model& model) {
   const Trace& trace = model.trace;
   if (const auto marked = marked_steps(model)) return {marked->span(), marked};
   const auto steps = repeating_steps(model, trace.span);
-  if (trace.run) return window_of_recording(model, steps);
+  if (trace.covers_start) return window_of_recording(model, steps);
   // Whoever made a foreign trace chose what it covers, so only a warm-up is left out.
   const Nanos start = steps && steps->after_warm_up ? steps->span().start : trace.span.start;
   Window window = with_steps_if_they_cover({start, trace.span.end}, steps);

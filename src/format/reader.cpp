@@ -30,7 +30,7 @@ bool has_recording_header(std::string_view bytes) { return bytes.starts_with(kFi
 
 ChunkDamage for_each_chunk(
     std::string_view file,
-    const std::function<void(std::string_view stored, std::string_view payload)>& visit) {
+    const std::function<void(std::string_view stored, std::string_view payload)>& visit, const std::function<void()>& skip) {
   const std::size_t header_size = file_header().size();
   ChunkDamage damage;
   std::string payload;
@@ -50,6 +50,7 @@ ChunkDamage for_each_chunk(
       size = std::min(file.find(kChunkMagic, 1), file.size());
       damage.skipped_bytes += size;
       damage.cut_off = size == file.size();
+      skip();
     }
     file.remove_prefix(size);
   }

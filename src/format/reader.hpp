@@ -18,10 +18,11 @@ struct ChunkDamage {
 };
 
 // Visits each chunk that passes its checksum, as stored and decompressed. Throws UserError for a
-// format version from the future.
+// format version from the future. `skip` is called where bytes are passed over.
 ChunkDamage for_each_chunk(
     std::string_view file,
-    const std::function<void(std::string_view stored, std::string_view payload)>& visit);
+    const std::function<void(std::string_view stored, std::string_view payload)>& visit,
+    const std::function<void()>& skip = [] {});
 
 // Decodes payloads and hands each record to the handler of its type. Records with no handler, and
 // fields from later releases, are skipped.

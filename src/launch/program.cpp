@@ -79,9 +79,13 @@ Program::Program(const std::vector<std::string>& command, const Environment& add
     waitpid(pid_, nullptr, 0);
     throw_start_error(command[0], reason);
   }
-  // Our own trouble with a pipe or a size limit must not replace the program's status.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  }
+
+void survive_failed_writes() {
+  for (const int signal : {SIGPIPE, SIGXFSZ}) {
+    // exec resets a handler, but would pass "ignore" on to the program.
+    if (std::signal(signal, [](int) {}) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
 }
 
 ExitStatus Program::wait(const std::function<Nanos()>& tick) {

@@ -66,6 +66,9 @@ class Program {
   pid_t pid_ = 0;
 };
 
+// Keeps our own trouble with a pipe or a size limit from replacing the program's status.
+void survive_failed_writes();
+
 // Dies of the same signal, or returns the same code.
 int end_like(ExitStatus status);
 

@@ -142,6 +142,7 @@ RecordedRun run_unrecorded(const RunRequest& request, std::error_code reason) {
 }  // namespace
 
 RecordedRun record_run(const RunRequest& request) {
+  survive_failed_writes();
   const std::string recorder = recorder_path();
   fs::path output;
   if (const auto full = reserve_output(request, output)) return run_unrecorded(request, full);

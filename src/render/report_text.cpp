@@ -276,8 +276,13 @@ class ReportText {
   }
 
   void warnings() {
-    if (!report_.warnings.empty()) page_.blank();
-    for (const auto& warning : report_.warnings) page_.paragraph(warning, Tone::bad, "Warning: ");
+    bool any = false;
+    for (const auto& warning : report_.warnings) {
+      const std::size_t reason = warning.find(": ");
+      if (reason != std::string::npos && report_.summary.ends_with(warning.substr(reason))) continue;
+      if (!std::exchange(any, true)) page_.blank();
+      page_.paragraph(warning, Tone::bad, "Warning: ");
+    }
   }
 
   const Report& report_;

@@ -44,8 +44,10 @@ class TraceBuilder {
 
   void warn(std::string text) { trace_.problems.push_back({ProblemKind::note, std::move(text)}); }
 
-  // `span` is on the events' clock. Where an end is absent, the events set it.
-  Trace finish(std::optional<Nanos> start = {}, std::optional<Nanos> end = {});
+  // The span's ends are on the events' clock; where one is absent, the events set it. Times then
+  // count from the earliest of `zero`, the span and the events.
+  Trace finish(std::optional<Nanos> start = {}, std::optional<Nanos> end = {},
+               std::optional<Nanos> zero = {});
 
  private:
   template <class Event>

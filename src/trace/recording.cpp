@@ -41,6 +41,9 @@ struct Source {
   bool ended = false;
   std::optional<Nanos> stopped_at;
   Nanos whole_until = 0;
+  // A chunk is missing from here on, until a whole one has followed.
+  std::optional<Nanos> hole_from;
+  
 };
 
 class RecordingReader {
@@ -60,11 +63,15 @@ class RecordingReader {
   }
 
   Trace read(std::string_view bytes) {
-    ChunkDamage damage;
     std::size_t malformed = 0;
-    damage = for_each_chunk(bytes, [&](std::string_view stored, std::string_view payload) {
-      if (!reader_.read(payload)) malformed += stored.size();
-    });
+    ChunkDamage damage = for_each_chunk(
+        bytes,
+        [&](std::string_view stored, std::string_view payload) {
+          if (reader_.read(payload)) return close_hole();
+          malformed += stored.size();
+          open_hole();
+        },
+        [&] { open_hole(); });
     damage.skipped_bytes += malformed;
     if (sources_.empty()) {
       throw UserError(
@@ -80,9 +87,13 @@ class RecordingReader {
       run_.wall_time = make_interval(exited_ ? *exited_ : *end, 0).start - *started_;
     }
     trace().run = run_;
+    trace().covers_start = true;
     trace().profiler_cost = kRecorderCost;
     trace().stacks_are_sampled = true;
-    return builder_.finish(started_, end);
+    if (holes_.empty() && !nameless_from_) return builder_.finish(started_, end);
+    const Interval whole = longest_whole_stretch(end.value_or(0));
+    trace().covers_start = whole.start == started_;
+    return builder_.finish(whole.start, whole.end, started_);
   }
 
  private:
@@ -143,6 +154,7 @@ class RecordingReader {
   void take(const rec::Attach& attach) {
     source_->attached = true;
     ++run_.cuda_processes;
+    first_attach_ = std::min(first_attach_.value_or(attach.time), attach.time);
     take(rec::Complete{{}, attach.time});
   }
 
@@ -191,6 +203,10 @@ class RecordingReader {
   }
 
   void take(const rec::Call& call) {
+    // Without its name, a wait would pass for the host's own work.
+    if (call.name != 0 && !source_->texts.contains(call.name)) {
+      nameless_from_ = std::min(nameless_from_.value_or(call.start), call.start);
+    }
     builder_.add(Call{make_interval(call.start, call.duration), name(call.name),
                       thread(call.thread), static_cast<int>(call.result)},
                  correlation(call.correlation));
@@ -257,12 +273,41 @@ class RecordingReader {
         {cpu.time, static_cast<double>(cpu.cores) / 100, static_cast<double>(cpu.idle) / 100});
   }
 
+  // Parts are stored one after another, so lost bytes are those of the source before them.
+  void open_hole() {
+    if (source_ != nullptr && source_->attached && !source_->ended && !source_->hole_from) {
+      source_->hole_from = source_->whole_until;
+    }
+  }
+
+  void close_hole() {
+    if (!source_->hole_from || source_->whole_until == *source_->hole_from) return;
+    holes_.push_back({*source_->hole_from, source_->whole_until});
+    source_->hole_from.reset();
+  }
+
+  Interval longest_whole_stretch(Nanos end) {
+    const auto bounded = [](Nanos time) { return make_interval(time, 0).start; };
+    end = bounded(std::min(end, nameless_from_.value_or(end)));
+    holes_.push_back({end, end});
+    std::ranges::sort(holes_, {}, &Interval::start);
+    Nanos from = started_.value_or(bounded(first_attach_.value_or(end)));
+    Interval longest{from, from};
+    for (const Interval& hole : holes_) {
+      const Interval whole{from, std::min(bounded(hole.start), end)};
+      if (whole.duration() > longest.duration()) longest = whole;
+      from = std::max(from, bounded(hole.end));
+    }
+    return longest;
+  }
+
   void report_losses(const ChunkDamage& damage) {
     const auto lose = [&](std::string warning) {
       builder_.warn(std::move(warning));
       trace().incomplete = true;
     };
     if (damage.skipped_bytes > 0) {
+      trace().cut_short = true;
       lose(fmt::format("The file is {}: {} could not be read. The report covers what is whole.",
                        damage.cut_off ? "cut off" : "damaged",
                        format_bytes(static_cast<double>(damage.skipped_bytes))));
@@ -306,7 +351,8 @@ class RecordingReader {
   std::map<std::string, Index> devices_;
   std::map<std::string, std::vector<GpuReading>> readings_;
   Run run_;
-  std::optional<Nanos> started_, exited_;
+  std::optional<Nanos> started_, exited_, first_attach_, nameless_from_;
+  std::vector<Interval> holes_;
   std::int64_t lost_ = 0;
 };
 

@@ -155,8 +155,10 @@ struct Trace {
   std::optional<Run> run;
   Framework framework = Framework::cuda;
   ProfilerCost profiler_cost;
+  bool covers_start = false;  // the span opens before the program's first GPU work
   bool stacks_are_sampled = false;
   bool incomplete = false;  // GPU work may be missing
+  bool cut_short = false;   // the file was damaged, and the span is what is left
 
   std::vector<std::string> names;  // valid UTF-8; the first is empty
   std::vector<Device> devices;

@@ -29,4 +29,5 @@ def fake(gpuwhy):
 
 @pytest.fixture
 def example(gpuwhy):
-    return gpuwhy.root / "examples/recordings/pipeline-gpu.gpuwhy"
+    """fake_pipeline on the fake driver, with its two other forms beside it."""
+    return gpuwhy.root / "tests/data/format-1/pipeline-gpu.gpuwhy"

@@ -25,8 +25,8 @@ def show(gpuwhy, browser):
         path = gpuwhy.folder / "page.html"
         report = gpuwhy.report(file, "--html", path)
         page = browser.new_page(**options)
-        page.on("pageerror", troubles.append)
-        page.on("console", troubles.append)
+        for event in ("pageerror", "console"):
+            page.on(event, lambda trouble: troubles.append(trouble))
         page.on(
             "request", lambda request: request.url != path.as_uri() and troubles.append(request)
         )
@@ -63,7 +63,7 @@ def write_trace(path, kernels):
 def test_has_every_part(show, example):
     page, report = show(example)
     assert page.inner_text("h1") == report["verdict"]["summary"]
-    assert "pipeline.cu" in page.inner_text("#locations")
+    assert "fake_pipeline.cpp" in page.inner_text("#locations")
     assert "host after sync" in page.inner_text("#breakdown")
     titles = page.locator("#charts h3").all_inner_texts()
     assert {"Step time", "GPU 0 temperature", "GPU 0 clock", "GPU 0 memory allocated"} <= set(
@@ -77,7 +77,8 @@ def test_idle_gaps_are_coloured_by_cause(show, example):
         const canvas = document.getElementById("timeline");
         const y = AXIS_HEIGHT + ROW_HEIGHT - 3;
         const { data } = canvas.getContext("2d").getImageData(0, y, canvas.width, 1);
-        const hex = (i) => [...data.slice(i, i + 3)].map((v) => v.toString(16).padStart(2, "0")).join("");
+        const digits = (value) => value.toString(16).padStart(2, "0");
+        const hex = (i) => [...data.slice(i, i + 3)].map(digits).join("");
         return Array.from({ length: canvas.width }, (_, x) => "#" + hex(4 * x));
     }""")
     sync_share = colours.count(page.evaluate("colour('sync')").strip()) / len(colours)

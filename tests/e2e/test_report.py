@@ -21,15 +21,15 @@ def test_the_example_tells_its_story(gpuwhy, example):
 
 
 def test_format_version_1_opens_whole(gpuwhy):
-    report = gpuwhy.report(gpuwhy.root / "tests/data/format-1.gpuwhy")
+    report = gpuwhy.report(gpuwhy.root / "tests/data/format-1/pipeline-gpu.gpuwhy")
     device = report["devices"][0]
     assert report["warnings"] == []
-    assert (device["name"], device["operations"]) == ("NVIDIA H100 80GB HBM3", 1500)
+    assert (device["name"], device["operations"]) == ("Tesla T4", 1500)
     assert device["peak_memory_bytes"] == 16384
     assert device["mean_watts"] > 0
     assert report["run"]["exit_code"] == 0
     assert {row["name"] for row in report["ranges"]} == {"acquire", "process", "output"}
-    assert report["locations"][0]["file"].endswith("pipeline.cu")
+    assert report["locations"][0]["file"].endswith("fake_pipeline.cpp")
     assert all(row["pinned"] for row in report["copies"])
 
 

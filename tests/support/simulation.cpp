@@ -107,6 +107,7 @@ Trace Simulation::imported() { return builder_.finish(0, end()); }
 
 Trace Simulation::recorded() {
   trace().run = Run{.exit_code = 0, .cuda_processes = 1};
+  trace().covers_start = true;
   return imported();
 }
 

@@ -26,6 +26,18 @@ bool wants_call_site(CallKind kind) {
   return is_wait(kind) || is_memory_call(kind) || kind == CallKind::copy;
 }
 
+constexpr const char* kNoLibrary =
+    "no CUPTI library suits this driver. Install NVIDIA's (pip install nvidia-cuda-cupti for CUDA "
+    "13, nvidia-cuda-cupti-cu12 for CUDA 12), or set GPUWHY_CUPTI to the path of a libcupti.so.";
+
+std::string explain(const Cupti& cupti, CUptiResult refusal) {
+  if (refusal == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    return "another profiler or debugger holds CUPTI. Run the program without it.";
+  }
+  return "CUPTI refused with " + cupti.describe(refusal) +
+         ". Set GPUWHY_CUPTI to a libcupti.so that matches the driver and the card.";
+}
+
 bool destroys_context(std::string_view name) {
   return equals_any(name, {"cudaDeviceReset", "cuCtxDestroy", "cuDevicePrimaryCtxReset"});
 }
@@ -34,43 +46,36 @@ bool destroys_context(std::string_view name) {
 
 bool Tracer::attach() {
   const int driver = driver_version();
-  std::string failure =
-      "no CUPTI library suits this driver. Install NVIDIA's (pip install nvidia-cuda-cupti for "
-      "CUDA "
-      "13, nvidia-cuda-cupti-cu12 for CUDA 12), or set GPUWHY_CUPTI to the path of a libcupti.so.";
+  // The first library is the best suited, so its refusal says most.
+  CUptiResult refusal = CUPTI_SUCCESS;
+  std::string failure = kNoLibrary;
   for (const std::string& path : cupti_candidates(driver)) {
     cupti_ = open_cupti(path);
     if (!cupti_) continue;
-    failure = subscribe();
-    if (failure.empty()) {
+    const CUptiResult result = subscribe();
+    if (result == CUPTI_SUCCESS) {
       journal_.write([&](RecordWriter& out) {
         out.add(rec::Attach{{}, monotonic_now(), cupti_->version(), driver, out.text(path)});
       });
       attached_ = true;
       return true;
     }
-    // A library that got hold of the driver keeps it, so no other may try.
-    if (subscriber_ != nullptr) break;
+    if (std::exchange(refusal, result) == CUPTI_SUCCESS) failure = explain(*cupti_, result);
+    // Whoever got hold of the driver keeps it, so no other library may try.
+    if (subscriber_ != nullptr || result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) break;
   }
   journal_.problem(rec::ProblemKind::not_recorded, failure);
   tell_user("cannot record this program, which goes on unrecorded: " + failure);
   return false;
 }
 
-std::string Tracer::subscribe() {
-  CUptiResult result = cupti_->cuptiSubscribe(&subscriber_, on_callback, nullptr);
-  if (result == CUPTI_SUCCESS) {
-    runtime_.emplace(*cupti_, CUPTI_CB_DOMAIN_RUNTIME_API);
-    driver_.emplace(*cupti_, CUPTI_CB_DOMAIN_DRIVER_API);
-    active = this;
-    result = enable_activities();
-  }
-  if (result == CUPTI_SUCCESS) return {};
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-    return "another profiler or debugger holds CUPTI. Run the program without it.";
-  }
-  return "CUPTI refused with " + cupti_->describe(result) +
-         ". Set GPUWHY_CUPTI to a libcupti.so that matches the driver and the card.";
+CUptiResult Tracer::subscribe() {
+  const CUptiResult result = cupti_->cuptiSubscribe(&subscriber_, on_callback, nullptr);
+  if (result != CUPTI_SUCCESS) return result;
+  runtime_.emplace(*cupti_, CUPTI_CB_DOMAIN_RUNTIME_API);
+  driver_.emplace(*cupti_, CUPTI_CB_DOMAIN_DRIVER_API);
+  active = this;
+  return enable_activities();
 }
 
 CUptiResult Tracer::enable_activities() {

@@ -24,8 +24,7 @@ class Tracer {
   static void abandon();
 
  private:
-  // Empty on success, else the reason.
-  std::string subscribe();
+  CUptiResult subscribe();
   CUptiResult enable_activities();
   void choose_calls(const ApiTable& api);
   void decode(const BufferPool::Buffer& buffer);
