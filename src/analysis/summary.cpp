@@ -106,8 +106,7 @@ void judge_idle_window(const Trace& trace, Report& report) {
   if (blind != problems.end()) {
     report.summary = unknown + blind->text;
   } else if (launched && !has_kernels) {
-    report.summary =
-        unknown + "the program launched kernels, but the trace has none of them.";
+    report.summary = unknown + "the program launched kernels, but the trace has none of them.";
   } else if (trace.cut_short && has_kernels) {
     report.summary = "Too little of the file is whole to say what limits the program.";
   } else if (trace.incomplete) {

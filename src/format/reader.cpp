@@ -30,7 +30,8 @@ bool has_recording_header(std::string_view bytes) { return bytes.starts_with(kFi
 
 ChunkDamage for_each_chunk(
     std::string_view file,
-    const std::function<void(std::string_view stored, std::string_view payload)>& visit, const std::function<void()>& skip) {
+    const std::function<void(std::string_view stored, std::string_view payload)>& visit,
+    const std::function<void()>& skip) {
   const std::size_t header_size = file_header().size();
   ChunkDamage damage;
   std::string payload;

@@ -12,7 +12,8 @@
 namespace gpuwhy {
 namespace {
 
-// The first two are measured by benchmarks/overhead.py; tracing Python adds an estimated quarter.
+// The second follows from the profiler slowing a launch-bound program by 77%. The others are
+// estimates around it.
 constexpr ProfilerCost kCostOfCalls{.share = 0.25, .limit = 5 * kMicrosecond};
 constexpr ProfilerCost kCostWithOperators{.share = 0.42, .limit = 20 * kMicrosecond};
 constexpr ProfilerCost kCostWithPython{.share = 0.55, .limit = 60 * kMicrosecond};

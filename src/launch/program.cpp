@@ -79,7 +79,7 @@ Program::Program(const std::vector<std::string>& command, const Environment& add
     waitpid(pid_, nullptr, 0);
     throw_start_error(command[0], reason);
   }
-  }
+}
 
 void survive_failed_writes() {
   for (const int signal : {SIGPIPE, SIGXFSZ}) {

@@ -279,7 +279,8 @@ class ReportText {
     bool any = false;
     for (const auto& warning : report_.warnings) {
       const std::size_t reason = warning.find(": ");
-      if (reason != std::string::npos && report_.summary.ends_with(warning.substr(reason))) continue;
+      if (reason != std::string::npos && report_.summary.ends_with(warning.substr(reason)))
+        continue;
       if (!std::exchange(any, true)) page_.blank();
       page_.paragraph(warning, Tone::bad, "Warning: ");
     }

@@ -157,7 +157,8 @@ void TraceBuilder::link_targets() {
   }
 }
 
-Trace TraceBuilder::finish(std::optional<Nanos> start, std::optional<Nanos> end, std::optional<Nanos> zero) {
+Trace TraceBuilder::finish(std::optional<Nanos> start, std::optional<Nanos> end,
+                           std::optional<Nanos> zero) {
   sort_correlated(operations_);
   sort_correlated(calls_);
   std::ranges::stable_sort(trace_.ranges, earlier);
@@ -193,7 +194,8 @@ Trace TraceBuilder::finish(std::optional<Nanos> start, std::optional<Nanos> end,
   };
   trace_.span.start = believable(start) ? *start : seen.start;
   trace_.span.end = std::max(trace_.span.start, believable(end) ? *end : seen.end);
-  shift_times(trace_, std::min({trace_.span.start, seen.start, believable(zero) ? *zero : seen.start}));
+  shift_times(trace_,
+              std::min({trace_.span.start, seen.start, believable(zero) ? *zero : seen.start}));
   return std::move(trace_);
 }
 

@@ -43,7 +43,6 @@ struct Source {
   Nanos whole_until = 0;
   // A chunk is missing from here on, until a whole one has followed.
   std::optional<Nanos> hole_from;
-  
 };
 
 class RecordingReader {
