@@ -18,6 +18,7 @@ struct Steps {
   Interval span() const { return {boundaries.front(), boundaries.back()}; }
   std::vector<Nanos> durations() const {
     std::vector<Nanos> times;
+    times.reserve(count());
     for (Index step = 0; step < count(); ++step)
       times.push_back(boundaries[step + 1] - boundaries[step]);
     return times;

@@ -13,7 +13,7 @@ namespace gpuwhy {
 struct Correlation {
   Index process = 0;
   std::int64_t id = 0;
-  auto operator<=>(const Correlation&) const = default;
+  auto operator<=>(const Correlation&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // Takes events in any order, on any clock, and makes a Trace that keeps the model's promises.

@@ -47,7 +47,7 @@ class PythonStacks {
     rec::TextId function;
     rec::TextId file;
     int line;
-    auto operator<=>(const Place&) const = default;
+    auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr)
   };
 
   const Code* read_code(Address address);

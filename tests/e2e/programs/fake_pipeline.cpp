@@ -27,7 +27,6 @@ int main(int argc, char** argv) {
     if (form == "cpu") {
       work("process", 2000);
     } else {
-      if (form == "overlapped") fakeSynchronize();
       nvtxRangePushA("process");
       fakeUpload(8192, 1);
       fakeLaunch("_Z6filterPf", 1500);
