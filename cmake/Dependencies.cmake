@@ -14,6 +14,7 @@ endfunction()
 
 gpuwhy_find_static(dep_zstd zstd)
 gpuwhy_find_static(dep_zlib z)
+gpuwhy_find_static(dep_sqlite sqlite3)
 gpuwhy_find_static(dep_libdw dw elf z zstd lzma bz2)
 
 foreach(header CLI/CLI.hpp fmt/format.h rapidjson/reader.h protozero/pbf_reader.hpp utf8cpp/utf8.h)

@@ -23,8 +23,8 @@ class DependencyFinder {
   DependencyFinder(const Trace& trace, const Schedule& schedule)
       : trace_(trace),
         schedule_(schedule),
-        issued_(trace.stream_count),
-        stream_waits_(trace.stream_count),
+        issued_(trace.stream_count()),
+        stream_waits_(trace.stream_count()),
         recent_streams_(trace.process_count),
         lane_waits_on_unknown_(schedule.lanes.size()) {
     found_.operations.resize(trace.operations.size());

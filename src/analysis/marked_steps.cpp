@@ -10,7 +10,7 @@ std::vector<Interval> markers_in(const Trace& trace) {
     // A second thread may repeat a marker.
     const bool fresh =
         markers.empty() || range.start > markers.back().start + markers.back().duration() / 2;
-    if (fresh && trace.names[range.name].starts_with("ProfilerStep#")) markers.push_back(range);
+    if (fresh && trace.names[range.name].starts_with(kStepMarker)) markers.push_back(range);
   }
   return markers;
 }

@@ -105,14 +105,14 @@ class ScheduleBuilder {
   void add_lost_launches() {
     auto& action_of = schedule_.action_of_operation;
     std::vector<Nanos> launched_by(trace_.operations.size());
-    std::vector<Nanos> next_launch(trace_.stream_count, std::numeric_limits<Nanos>::max());
+    std::vector<Nanos> next_launch(trace_.stream_count(), std::numeric_limits<Nanos>::max());
     for (Index index = size_of(trace_.operations) - 1; index >= 0; --index) {
       Nanos& next = next_launch[trace_.operations[index].stream];
       if (action_of[index] != kNone)
         next = std::min(next, schedule_.actions[action_of[index]].start);
       launched_by[index] = next;
     }
-    std::vector<Index> last_on_stream(trace_.stream_count, kNone);
+    std::vector<Index> last_on_stream(trace_.stream_count(), kNone);
     for (Index index = 0; index < size_of(trace_.operations); ++index) {
       const Operation& operation = trace_.operations[index];
       const Index ahead = last_on_stream[operation.stream];

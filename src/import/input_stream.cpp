@@ -2,59 +2,91 @@
 
 #include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <span>
+#include <utility>
 
 #include "base/error.hpp"
 
 namespace gpuwhy {
 namespace {
 
-constexpr unsigned kBlockBytes = 64 << 10;
+constexpr unsigned kFirstBlockBytes = 64 << 10;
+constexpr unsigned kBlockBytes = 1 << 20;
+// A parser may load a whole vector register from the last byte.
+constexpr std::size_t kPadding = 32;
+
+void blank(std::span<char> bytes) {
+  // In groups of a fixed size, which the compiler makes vector operations.
+  constexpr std::size_t kGroup = 16;
+  const auto raise = [](char& byte) {
+    byte = static_cast<char>(std::max<unsigned char>(byte, ' '));
+  };
+  for (; bytes.size() >= kGroup; bytes = bytes.subspan(kGroup)) {
+    for (std::size_t i = 0; i < kGroup; ++i) raise(bytes[i]);
+  }
+  std::ranges::for_each(bytes, raise);
+}
 
 }  // namespace
 
-InputStream::InputStream(const std::string& path)
-    : file_(gzopen(path.c_str(), "rbe"), gzclose),
-      block_(kBlockBytes + 1),
-      at_(block_.data()),
-      end_(at_) {
+InputStream::InputStream(const std::string& path, Progress progress)
+    : file_(gzopen(path.c_str(), "rbe"), gzclose), progress_(std::move(progress)) {
   if (!file_) throw UserError(std::string(std::strerror(errno)) + ". Check the path.");
-  refill();
+  gzbuffer(file_.get(), kFirstBlockBytes / 2);
+  append(read_block({}, kFirstBlockBytes));
+  is_zipped_ = gzdirect(file_.get()) == 0;
 }
 
-void InputStream::refill() {
-  consumed_ += end_ - block_.data();
-  at_ = block_.data();
-  end_ = at_ + std::max(0, gzread(file_.get(), at_, kBlockBytes));
-  *end_ = '\0';
-  if (blanking_) blank_control_characters();
+InputStream::Block InputStream::read_block(std::string storage, unsigned size) {
+  Block block{std::move(storage)};
+  block.bytes.resize(size);
+  block.bytes.resize(std::max(0, gzread(file_.get(), block.bytes.data(), size)));
+  if (blanking_) blank(block.bytes);
+  block.file_offset = std::max<z_off_t>(0, gzoffset(file_.get()));
+  int code = Z_OK;
+  gzerror(file_.get(), &code);
+  block.damage = code == Z_OK          ? ""
+                 : code == Z_ERRNO     ? "reading it failed"
+                 : code == Z_BUF_ERROR ? "its gzip data ends early"
+                                       : "its gzip data is damaged";
+  return block;
+}
+
+void InputStream::append(const Block& block) {
+  bytes_.resize(end_);
+  bytes_.erase(0, at_);
+  dropped_ += std::exchange(at_, 0);
+  end_ = bytes_.append(block.bytes).size();
+  bytes_.append(kPadding, '\0');
+  ended_ = block.bytes.empty();
+  if (damage_.empty()) damage_ = block.damage;
+  if (progress_ && block.file_offset > file_offset_) {
+    progress_(block.file_offset - std::exchange(file_offset_, block.file_offset));
+  }
+}
+
+bool InputStream::extend_to(std::size_t count) {
+  while (!ended_ && end_ - at_ < count) {
+    Block block = next_.valid() ? next_.get() : read_block({}, kBlockBytes);
+    append(block);
+    if (!ended_) {
+      next_ = std::async(std::launch::async, &InputStream::read_block, this, std::move(block.bytes),
+                         kBlockBytes);
+    }
+  }
+  return end_ - at_ >= count;
+}
+
+void InputStream::skip_rest() {
+  while (hold(1)) at_ = end_;
 }
 
 void InputStream::blank_control_characters() {
   blanking_ = true;
-  for (char *byte = at_, *end = end_; byte != end; ++byte) {
-    *byte = static_cast<char>(std::max<unsigned char>(*byte, ' '));
-  }
-}
-
-void InputStream::skip(std::size_t count) {
-  while (count-- > 0) Take();
-}
-
-std::string InputStream::read_rest() {
-  std::string bytes;
-  for (; !at_end(); refill()) bytes += ahead();
-  return bytes;
-}
-
-std::string InputStream::damage() const {
-  int code = Z_OK;
-  gzerror(file_.get(), &code);
-  if (code == Z_OK) return {};
-  return code == Z_ERRNO       ? "reading it failed"
-         : code == Z_BUF_ERROR ? "its gzip data ends early"
-                               : "its gzip data is damaged";
+  blank({bytes_.data() + at_, end_ - at_});
 }
 
 }  // namespace gpuwhy

@@ -1,59 +1,65 @@
 #pragma once
 
-#include <cstddef>
+#include <functional>
+#include <future>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
 struct gzFile_s;
 
 namespace gpuwhy {
 
-// A file, unzipped on the way if it is gzip, in the shape of a RapidJSON input stream.
+// Is told how many more of a file's bytes have been read.
+using Progress = std::function<void(std::size_t bytes)>;
+
+// A window that slides over a file, unzipped if it is gzip. Another thread reads ahead.
 class InputStream {
  public:
   // Throws UserError if the file cannot be opened.
-  explicit InputStream(const std::string& path);
+  explicit InputStream(const std::string& path, Progress progress = {});
 
-  // The bytes at hand. At the start they are enough to tell the kind of file.
-  std::string_view ahead() const { return {at_, static_cast<std::size_t>(end_ - at_)}; }
-  void skip(std::size_t count);
-  std::string read_rest();
-  bool at_end() const { return at_ == end_; }
+  // At the start, enough to tell the kind of file. Some NUL bytes follow it in memory.
+  std::string_view ahead() const { return {bytes_.data() + at_, end_ - at_}; }
+  // False if the file ends before `count` bytes are ahead.
+  bool hold(std::size_t count) { return end_ - at_ >= count || extend_to(count); }
+  // At most those ahead.
+  void skip(std::size_t count) { at_ += count; }
+  void skip_rest();
+  std::size_t offset() const { return dropped_ + at_; }
+  bool is_zipped() const { return is_zipped_; }
   // zlib's complaint about the data so far, or empty.
-  std::string damage() const;
+  const std::string& damage() const { return damage_; }
 
-  // From here on, control characters read as spaces. JSON forbids them inside strings, yet
-  // profilers copy them there from users' names; between tokens they mean nothing.
+  // Makes control characters read as spaces. JSON forbids them inside strings, yet profilers copy
+  // them there from users' names; between tokens they mean nothing. Call it before hold().
   void blank_control_characters();
   // Replaces the next byte.
-  void overwrite(char byte) { *at_ = byte; }
-
-  // NOLINTBEGIN(readability-identifier-naming): RapidJSON's names
-  using Ch = char;
-  Ch Peek() const { return *at_; }
-  Ch Take() {
-    const Ch byte = *at_;
-    if (at_ != end_ && ++at_ == end_) refill();
-    return byte;
-  }
-  std::size_t Tell() const { return consumed_ + (at_ - block_.data()); }
-  // Only for parsing in place, which we never do.
-  static Ch* PutBegin() { return nullptr; }
-  static void Put(Ch /*byte*/) {}
-  static std::size_t PutEnd(Ch* /*begin*/) { return 0; }
-  // NOLINTEND(readability-identifier-naming)
+  void overwrite(char byte) { bytes_[at_] = byte; }
 
  private:
-  void refill();
+  struct Block {
+    std::string bytes;
+    std::size_t file_offset = 0;
+    std::string damage;
+  };
+
+  Block read_block(std::string storage, unsigned size);
+  void append(const Block& block);
+  bool extend_to(std::size_t count);
 
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  std::vector<char> block_;
-  char* at_;
-  char* end_;
-  std::size_t consumed_ = 0;
+  Progress progress_;
+  std::string bytes_;
+  std::size_t at_ = 0;
+  std::size_t end_ = 0;
+  std::size_t dropped_ = 0;
+  std::size_t file_offset_ = 0;
+  std::string damage_;
   bool blanking_ = false;
+  bool ended_ = false;
+  bool is_zipped_ = false;
+  std::future<Block> next_;  // last, so that its thread ends before the file closes
 };
 
 }  // namespace gpuwhy

@@ -1,51 +1,66 @@
 #include "import/load.hpp"
 
-#include "base/error.hpp"
-#include "format/reader.hpp"
-#include "import/pytorch.hpp"
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "base/files.hpp"
+#include "base/scratch_folder.hpp"
+#include "import/file_kind.hpp"
+#include "import/json_trace.hpp"
+#include "import/nsys.hpp"
+#include "import/nsys_export.hpp"
+#include "import/xplane.hpp"
 #include "trace/recording.hpp"
 
 namespace gpuwhy {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr std::size_t kLargestRecording = 4ULL << 30;
 
-std::string_view kind_of_file(std::string_view head) {
-  if (head.starts_with("SQLite format 3")) return "an SQLite database";
-  if (head.starts_with("NVIDIA Tegra Profiler")) return "an Nsight Systems report";
-  if (head.starts_with("PK")) return "a zip archive";
-  if (head.size() > 262 && head.substr(257, 5) == "ustar") return "a tar archive";
-  if (starts_with_any(head, {"\x7f"
-                             "ELF",
-                             "#!"}))
-    return "a program";
-  if (starts_with_any(head, {"\xff\xfe", "\xfe\xff"})) return "text in UTF-16, not UTF-8";
-  if (head.starts_with("version https://git-lfs")) return "a Git LFS pointer, not the file itself";
-  return "of an unknown kind";
+// SQLite and nsys need a plain file, which a gzipped one or a pipe is not.
+Trace import_from_disk(const std::string& path, InputStream& input,
+                       Trace (*import)(const std::string&)) {
+  if (!input.is_zipped() && std::filesystem::is_regular_file(path)) return import(path);
+  const ScratchFolder scratch;
+  const std::string copy = scratch.path() / "unzipped";
+  for (; input.hold(1); input.skip(input.ahead().size())) {
+    if (const auto error = write_file(copy, input.ahead(), O_CREAT | O_APPEND)) {
+      throw UserError("unzipping it failed: " + error.message() +
+                      ". Set TMPDIR to a folder with room.");
+    }
+  }
+  return import(copy);
 }
 
 }  // namespace
 
-Trace load_file(const std::string& path) {
-  InputStream input(path);
-  if (input.at_end()) {
-    const std::string damage = input.damage();
-    throw UserError((damage.empty() ? "it is empty" : damage) +
+Trace load_file(const std::string& path, const Progress& progress) {
+  InputStream input(path, progress);
+  if (input.ahead().empty()) {
+    throw UserError((input.damage().empty() ? "it is empty" : input.damage()) +
                     ". Copy it again, or record again.");
   }
-  const std::string_view head = input.ahead();
-  if (has_recording_header(head) || kFileMagic.starts_with(head)) {
-    return read_recording(input.read_rest());
+  switch (kind_of_file(input.ahead())) {
+    case FileKind::recording:
+      if (input.hold(kLargestRecording)) {
+        throw UserError(
+            "it is a recording of more than 4 GiB. Record a part, with gpuwhy profile --duration "
+            "or --sample.");
+      }
+      return read_recording(input.ahead());
+    case FileKind::xplane:
+      return import_xplane(input);
+    case FileKind::sqlite:
+      return import_from_disk(path, input, import_nsys_database);
+    case FileKind::nsys_report:
+      return import_from_disk(path, input, import_nsys_report);
+    case FileKind::json:
+      if (input.ahead().starts_with(kByteOrderMark)) input.skip(kByteOrderMark.size());
+      return import_json_trace(input);
+    default:
+      throw NotATrace(
+          fmt::format("it is {}. {}", describe_other_file(input.ahead()), kFormatsRead));
   }
-  const std::size_t mark = head.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
-  const std::size_t first = head.find_first_not_of(" \t\r\n", mark);
-  if (first == std::string_view::npos || (head[first] != '{' && head[first] != '[')) {
-    throw UserError("it is " + std::string(kind_of_file(head)) +
-                    ". gpuwhy report reads .gpuwhy recordings and PyTorch profiler JSON, plain or "
-                    "gzipped; gpuwhy profile records a program.");
-  }
-  input.skip(first);
-  return import_pytorch(input);
 }
 
 }  // namespace gpuwhy

@@ -2,186 +2,148 @@
 
 #include <fmt/format.h>
 #include <rapidjson/error/en.h>
-#include <rapidjson/reader.h>
 
-#include <array>
 #include <cmath>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
+#include "import/event_handlers.hpp"
 
 namespace gpuwhy {
 namespace {
 
-constexpr int kMaxDepth = 100;
-constexpr std::size_t kMaxListed = 1024;
 constexpr std::int64_t kMaxMicroseconds = 4'000'000'000'000'000;
+constexpr std::size_t kUsualValueBytes = 16 << 10;
+constexpr std::size_t kLargestValueBytes = 128 << 20;
 
-std::optional<std::int64_t> integer(std::string_view text) {
-  return parse_number<std::int64_t>(text.ends_with(".0") ? text.substr(0, text.size() - 2) : text);
-}
-
-void set_argument(TraceEvent& event, std::string_view key, std::string_view value) {
-  using Member = std::optional<std::int64_t> TraceEvent::*;
-  static constexpr std::array<std::pair<std::string_view, Member>, 9> kNumbers{{
-      {"device", &TraceEvent::device},
-      {"stream", &TraceEvent::stream},
-      {"correlation", &TraceEvent::correlation},
-      {"bytes", &TraceEvent::bytes},
-      {"wait_on_stream", &TraceEvent::waited_stream},
-      {"wait_on_cuda_event_record_corr_id", &TraceEvent::waited_record},
-      {"Device Type", &TraceEvent::memory_device_type},
-      {"Device Id", &TraceEvent::memory_device},
-      {"Total Reserved", &TraceEvent::memory_reserved},
-  }};
-  for (const auto& [name, member] : kNumbers) {
-    if (key == name) event.*member = integer(value);
-  }
-  if (key == "Call stack") event.call_stack = value;
-}
-
-void set_field(TraceEvent& event, std::string_view key, std::string_view value) {
-  if (key == "ph") event.phase = value;
-  if (key == "cat") event.category = value;
-  if (key == "name") event.name = value;
-  if (key == "pid") event.process = value;
-  if (key == "tid") event.thread = value;
-  if (key == "ts") event.time = parse_microseconds(value);
-  if (key == "dur") event.duration = parse_microseconds(value);
-}
-
-void set_property(Device& device, std::string_view key, std::string_view value) {
-  if (key == "id") device.number = integer(value).value_or(device.number);
-  if (key == "name") device.name = value;
-  if (key == "numSms") device.multiprocessors = integer(value);
-  if (key == "totalGlobalMem") device.memory_bytes = integer(value);
-  if (key == "computeMajor" || key == "major") device.compute_major = integer(value);
-}
-
-class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
+// RapidJSON is fastest on text in memory, so it gets one event at a time from the stream's window.
+class EventReader {
  public:
-  Handler(TraceDocument& document, const std::function<void(const TraceEvent&)>& visit)
-      : document_(document), visit_(visit) {}
+  EventReader(InputStream& input, const std::function<void(const TraceEvent&)>& visit)
+      : input_(input), visit_(visit), around_(document_) {}
 
-  bool in_events() const { return list_ == List::events; }
-  bool in_event() const { return in_events() && depth_ > list_depth_; }
-
-  // Makes ready for a new parse that starts with a bare list of events.
-  void restart() {
-    depth_ = 0;
-    list_ = List::none;
+  TraceDocument read() {
+    if (parse(around_) == Outcome::whole) document_.ending = TraceDocument::Ending::closed;
+    if (document_.has_events) read_events();
+    return std::move(document_);
   }
-
-  // An event that broke in its arguments, as with a bandwidth of "inf", is still of use.
-  void salvage() {
-    if (in_event() && depth_ > list_depth_ + 1) visit_(event_);
-  }
-
-  // NOLINTBEGIN(readability-identifier-naming): RapidJSON's names
-  bool StartObject() {
-    descend();
-    if (depth_ != list_depth_ + 1) return true;
-    if (in_events()) clear_event();
-    if (list_ == List::devices && document_.devices.size() < kMaxListed) {
-      document_.devices.push_back({.number = size_of(document_.devices)});
-    }
-    return true;
-  }
-
-  bool EndObject(rapidjson::SizeType /*members*/) {
-    if (--depth_ == list_depth_ && in_events()) visit_(event_);
-    return true;
-  }
-
-  bool StartArray() {
-    descend();
-    if (list_ != List::none || depth_ > 2) return true;
-    if (depth_ == 1 || keys_[1] == "traceEvents") {
-      list_ = List::events;
-      document_.has_events = true;
-    } else if (equals_any(keys_[1], {"deviceProperties", "computeProperties"})) {
-      list_ = List::devices;
-    }
-    list_depth_ = depth_;
-    return true;
-  }
-
-  bool EndArray(rapidjson::SizeType /*items*/) {
-    if (depth_-- == list_depth_) list_ = List::none;
-    return true;
-  }
-
-  bool Key(const char* text, rapidjson::SizeType length, bool /*copy*/) {
-    keys_[depth_].assign(text, length);
-    if (depth_ == 1 && document_.top_level_keys.size() < kMaxListed) {
-      document_.top_level_keys.push_back(keys_[1]);
-    }
-    return true;
-  }
-
-  // Numbers arrive here too, as their digits.
-  bool String(const char* text, rapidjson::SizeType length, bool /*copy*/) {
-    const std::string_view value(text, length);
-    const int level = depth_ - list_depth_;
-    if (list_ == List::devices && level == 1 && !document_.devices.empty()) {
-      set_property(document_.devices.back(), keys_[depth_], value);
-    }
-    if (!in_events()) return true;
-    if (level == 1) {
-      set_field(event_, keys_[depth_], value);
-    } else if (level == 2 && keys_[depth_ - 1] == "args") {
-      set_argument(event_, keys_[depth_], value);
-    } else if (level == 3 && keys_[depth_ - 1] == "grid") {
-      const auto size = std::clamp<std::int64_t>(integer(value).value_or(0), 0, 1LL << 31);
-      event_.blocks = std::min<std::int64_t>(event_.blocks.value_or(1) * size, 1LL << 31);
-    }
-    return true;
-  }
-  // NOLINTEND(readability-identifier-naming)
 
  private:
-  enum class List { none, events, devices };
+  enum class Outcome { whole, stopped, cut_off, broken };
 
-  void descend() {
-    if (++depth_ > kMaxDepth) {
-      throw UserError(fmt::format(
-          "its JSON is nested more than {} levels deep, which no trace is. Check the file.",
-          kMaxDepth));
+  // Moves past the value, or to where the parse stopped.
+  template <class Handler>
+  Outcome parse(Handler& handler) {
+    constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag |
+                                rapidjson::kParseNanAndInfFlag | rapidjson::kParseStopWhenDoneFlag |
+                                rapidjson::kParseTrailingCommasFlag;
+    constexpr std::size_t kLongestToken = 12;
+    for (std::size_t wanted = kUsualValueBytes;; wanted = 4 * input_.ahead().size()) {
+      const bool more = input_.hold(std::min(wanted, kLargestValueBytes));
+      const std::string_view text = input_.ahead();
+      rapidjson::StringStream stream(text.data());
+      handler.reset();
+      const rapidjson::ParseErrorCode code = reader_.Parse<kFlags>(stream, handler).Code();
+      const bool failed =
+          code != rapidjson::kParseErrorNone && code != rapidjson::kParseErrorTermination;
+      const std::size_t reached =
+          std::min(text.size(), std::max(stream.Tell(), failed ? reader_.GetErrorOffset() : 0));
+      if (failed && more && reached + kLongestToken >= text.size()) {
+        if (text.size() < kLargestValueBytes) continue;
+        throw UserError(
+            "its JSON has more than 128 MiB in one event or outside the events, which no trace "
+            "does. Check the file.");
+      }
+      input_.skip(reached);
+      if (!failed) return code == rapidjson::kParseErrorNone ? Outcome::whole : Outcome::stopped;
+      if (input_.ahead().size() <= 1 && !more) return Outcome::cut_off;
+      if (document_.first_error.empty()) {
+        document_.first_error =
+            fmt::format("at byte {}: {}", input_.offset(), rapidjson::GetParseError_En(code));
+      }
+      return Outcome::broken;
     }
   }
 
-  // Keeps the name's storage, which saves an allocation for each event.
-  void clear_event() {
-    std::string name = std::move(event_.name);
-    name.clear();
-    event_ = {.name = std::move(name)};
+  // NUL at the end.
+  char next_token() {
+    while (input_.hold(1)) {
+      const std::string_view text = input_.ahead();
+      const std::size_t at = text.find_first_not_of(' ');
+      input_.skip(std::min(at, text.size()));
+      if (at != std::string_view::npos) return text[at];
+    }
+    return '\0';
   }
 
-  TraceDocument& document_;
-  const std::function<void(const TraceEvent&)>& visit_;
-  TraceEvent event_;
-  std::array<std::string, kMaxDepth + 1> keys_;
-  int depth_ = 0;
-  int list_depth_ = 0;
-  List list_ = List::none;
-};
+  // Moves to the second of two objects with a comma between them. False at the end.
+  bool find_next_event() {
+    std::array<char, 2> before{};
+    while (const char token = next_token()) {
+      if (token == '{' && before == std::array{'}', ','}) return true;
+      before = {before[1], token};
+      input_.skip(1);
+    }
+    return false;
+  }
 
-// Moves to the comma between two objects and makes it the start of a list. False at the end.
-bool find_next_event(InputStream& input) {
-  char previous = '\0';
-  while (!input.at_end()) {
-    if (input.Peek() == ',' && previous == '}') {
-      const std::string_view rest = input.ahead().substr(1);
-      const std::size_t next = rest.find_first_not_of(' ');
-      if (next != std::string_view::npos && rest[next] == '{') {
-        input.overwrite('[');
-        return true;
+  // False if the bracket was not the list's own, as can happen after a broken event.
+  bool close_list() {
+    document_.ending = TraceDocument::Ending::closed;
+    input_.skip(1);
+    if (next_token() == ',') {
+      input_.overwrite('{');
+      parse(around_);
+    }
+    return document_.broken_events == 0;
+  }
+
+  void read_events() {
+    while (true) {
+      const char token = next_token();
+      if (token == '\0') {
+        document_.ending = TraceDocument::Ending::between_events;
+        return;
+      }
+      if (token == ',') {
+        input_.skip(1);
+      } else if (token == ']') {
+        if (close_list() || !find_next_event()) return;
+      } else if (!read_event(token)) {
+        return;
       }
     }
-    if (const char byte = input.Take(); byte != ' ') previous = byte;
   }
-  return false;
-}
+
+  // False if no more can follow.
+  bool read_event(char token) {
+    // The object around the list may close without the list having closed.
+    if (token == '}' && input_.ahead().find_first_not_of("} ") == std::string_view::npos) {
+      input_.skip(1);
+      return true;
+    }
+    const Outcome outcome = parse(events_);
+    // An event that broke in its arguments, as with a bandwidth of "inf", is still of use.
+    if (token == '{' &&
+        (outcome == Outcome::whole || (outcome == Outcome::broken && events_.depth() > 1))) {
+      visit_(events_.event());
+    }
+    if (outcome == Outcome::whole) return true;
+    document_.ending = TraceDocument::Ending::inside_event;
+    if (outcome == Outcome::cut_off) return false;
+    ++document_.broken_events;
+    const std::string_view rest = input_.ahead();
+    if (rest.size() < kUsualValueBytes && contains(rest, "]")) {
+      document_.ending = TraceDocument::Ending::closed;
+    }
+    return find_next_event();
+  }
+
+  InputStream& input_;
+  const std::function<void(const TraceEvent&)>& visit_;
+  TraceDocument document_;
+  DocumentHandler around_;
+  EventHandler events_;
+  rapidjson::Reader reader_;
+};
 
 }  // namespace
 
@@ -189,8 +151,8 @@ std::optional<Nanos> parse_microseconds(std::string_view text) {
   const std::size_t point = std::min(text.find('.'), text.size());
   const auto whole = parse_number<std::int64_t>(text.substr(0, point));
   const std::string_view fraction = text.substr(std::min(point + 1, text.size()));
-  if (whole && *whole<kMaxMicroseconds&& * whole> - kMaxMicroseconds &&
-      fraction.find_first_not_of("0123456789") == std::string_view::npos) {
+  const bool plain = std::ranges::all_of(fraction, [](char c) { return c >= '0' && c <= '9'; });
+  if (plain && whole && *whole == std::clamp(*whole, -kMaxMicroseconds, kMaxMicroseconds)) {
     Nanos nanos = 0;
     for (std::size_t i = 0; i < 3; ++i)
       nanos = 10 * nanos + (i < fraction.size() ? fraction[i] - '0' : 0);
@@ -202,28 +164,15 @@ std::optional<Nanos> parse_microseconds(std::string_view text) {
   return std::llround(*value * kMicrosecond);
 }
 
+std::int64_t number_in(std::string_view id) {
+  const auto number = parse_number<std::int64_t>(id.substr(id.rfind(' ') + 1));
+  return number ? *number : static_cast<std::int64_t>(StringHash{}(id));
+}
+
 TraceDocument read_trace_events(InputStream& input,
                                 const std::function<void(const TraceEvent&)>& visit) {
-  constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag |
-                              rapidjson::kParseNanAndInfFlag | rapidjson::kParseStopWhenDoneFlag |
-                              rapidjson::kParseTrailingCommasFlag;
   input.blank_control_characters();
-  TraceDocument document;
-  Handler handler(document, visit);
-  rapidjson::Reader reader;
-  while (reader.Parse<kFlags>(input, handler).IsError()) {
-    if (document.first_error.empty()) {
-      document.first_error = fmt::format("at byte {}: {}", reader.GetErrorOffset(),
-                                         rapidjson::GetParseError_En(reader.GetParseErrorCode()));
-    }
-    document.cut_off = input.at_end();
-    if (document.cut_off || !handler.in_events()) break;
-    ++document.broken_events;
-    handler.salvage();
-    if (!find_next_event(input)) break;
-    handler.restart();
-  }
-  return document;
+  return EventReader(input, visit).read();
 }
 
 }  // namespace gpuwhy

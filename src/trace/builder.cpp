@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace gpuwhy {
@@ -12,19 +13,22 @@ namespace {
 constexpr Nanos kLongestReach = 30LL * 24 * 3600 * kSecond;
 constexpr Nanos kLatestTime = std::numeric_limits<Nanos>::max() / 4;
 
-template <class Key>
-Index intern(std::map<Key, Index>& ids, const Key& key) {
+constexpr std::size_t kMostEvents = 200'000'000;
+
+template <class Map>
+Index intern(Map& ids, const typename Map::key_type& key) {
   return ids.try_emplace(key, static_cast<Index>(ids.size())).first->second;
 }
 
-// An enclosing event sorts before those inside it.
-bool earlier(const Interval& a, const Interval& b) {
-  return a.start != b.start ? a.start < b.start : a.end > b.end;
-}
-
-template <class Event>
-void sort_correlated(std::vector<std::pair<Event, Correlation>>& events) {
-  std::ranges::stable_sort(events, earlier, &std::pair<Event, Correlation>::first);
+// An enclosing event sorts before those inside it. The sort is in place, to spare memory, so
+// `tie_break` keeps it from depending on the order in the file.
+template <class Event, class TieBreak>
+void sort_by_time(std::vector<Event>& events, TieBreak tie_break) {
+  const auto earlier = [&](const Event& a, const Event& b) {
+    if (a.start != b.start) return a.start < b.start;
+    return a.end != b.end ? a.end > b.end : tie_break(a) < tie_break(b);
+  };
+  if (!std::ranges::is_sorted(events, earlier)) std::ranges::sort(events, earlier);
 }
 
 template <class Visit>
@@ -39,6 +43,7 @@ void shift_times(Trace& trace, Nanos origin) {
   const auto shift = [&](Interval& event) { event = {event.start - origin, event.end - origin}; };
   for_each_interval(trace, shift);
   shift(trace.span);
+  if (trace.excerpts) std::ranges::for_each(*trace.excerpts, shift);
   const auto shift_points = [&](auto& points) {
     for (auto& point : points) point.time = make_interval(point.time, 0).start - origin;
     std::ranges::stable_sort(points, {}, [](const auto& point) { return point.time; });
@@ -69,7 +74,10 @@ Index TraceBuilder::thread(Index process, std::int64_t id) {
 }
 
 Index TraceBuilder::stream(Index process, std::int64_t device, std::int64_t id) {
-  return intern(streams_, {process, device, id});
+  const Index index = intern(streams_, {process, device, id});
+  if (index == trace_.stream_count()) trace_.stream_processes.push_back(process);
+  trace_.process_count = std::max(trace_.process_count, process + 1);
+  return index;
 }
 
 Index TraceBuilder::frame(const Frame& frame) {
@@ -78,8 +86,18 @@ Index TraceBuilder::frame(const Frame& frame) {
   return index;
 }
 
-void TraceBuilder::add(const Operation& operation, Correlation correlation) {
-  operations_.emplace_back(operation, correlation);
+void TraceBuilder::check_size() const {
+  if (trace_.operations.size() + trace_.calls.size() >= kMostEvents) {
+    throw UserError(
+        "it has more than 200 million GPU operations and calls. Record a part, as with gpuwhy "
+        "profile --duration or --sample.");
+  }
+}
+
+void TraceBuilder::add(Operation operation, Correlation correlation) {
+  check_size();
+  operation.correlation = correlation.id;
+  trace_.operations.push_back(operation);
 }
 
 void TraceBuilder::add(Call call, Correlation correlation) {
@@ -87,7 +105,9 @@ void TraceBuilder::add(Call call, Correlation correlation) {
   auto& kind = call_kinds_[call.name];
   if (!kind) kind = classify_call(trace_.names[call.name]);
   call.kind = *kind;
-  calls_.emplace_back(call, correlation);
+  call.correlation = correlation.id;
+  check_size();
+  trace_.calls.push_back(call);
 }
 
 void TraceBuilder::add(const MemoryChange& change, Correlation correlation) {
@@ -95,17 +115,19 @@ void TraceBuilder::add(const MemoryChange& change, Correlation correlation) {
 }
 
 void TraceBuilder::drop_impossible_times() {
-  const Nanos middle = !operations_.empty()      ? operations_[operations_.size() / 2].first.start
-                       : !calls_.empty()         ? calls_[calls_.size() / 2].first.start
-                       : !trace_.ranges.empty()  ? trace_.ranges[trace_.ranges.size() / 2].start
-                       : !trace_.samples.empty() ? trace_.samples[trace_.samples.size() / 2].start
-                                                 : 0;
-  const auto impossible = [&](const Interval& event) {
-    return event.start < middle - kLongestReach || event.end > middle + kLongestReach;
+  std::optional<Nanos> middle;
+  const auto offer = [&](const auto& events) {
+    if (!middle && !events.empty()) middle = events[events.size() / 2].start;
   };
-  const auto impossible_first = [&](const auto& event) { return impossible(event.first); };
+  offer(trace_.operations);
+  offer(trace_.calls);
+  offer(trace_.ranges);
+  offer(trace_.samples);
+  const auto impossible = [&](const Interval& event) {
+    return event.start < *middle - kLongestReach || event.end > *middle + kLongestReach;
+  };
   const std::size_t dropped =
-      std::erase_if(operations_, impossible_first) + std::erase_if(calls_, impossible_first) +
+      std::erase_if(trace_.operations, impossible) + std::erase_if(trace_.calls, impossible) +
       std::erase_if(trace_.ranges, impossible) + std::erase_if(trace_.samples, impossible);
   if (dropped > 0) {
     warn("Left out " + count_of(static_cast<std::int64_t>(dropped), "event") +
@@ -116,30 +138,43 @@ void TraceBuilder::drop_impossible_times() {
 // A call made inside another, such as the runtime's into the driver, becomes part of it.
 void TraceBuilder::place_calls() {
   std::vector<Index> latest(trace_.threads.size(), kNone);
-  for (auto& [call, correlation] : calls_) {
+  call_index_.reserve(trace_.calls.size());
+  Index kept = 0;
+  for (const Call call : trace_.calls) {
     Index& last = latest[call.thread];
     Call* outer = last != kNone ? &trace_.calls[last] : nullptr;
     if (outer != nullptr && call.start < outer->end && call.end <= outer->end) {
       if (outer->kind == CallKind::other) outer->kind = call.kind;
     } else {
       if (outer != nullptr) outer->end = std::min(outer->end, call.start);
-      last = size_of(trace_.calls);
-      trace_.calls.push_back(call);
+      last = kept++;
+      trace_.calls[last] = call;
     }
-    if (correlation.id != 0) call_index_.emplace_back(correlation, last);
+    if (call.correlation != 0) {
+      call_index_.push_back({{trace_.threads[call.thread].process, call.correlation}, last});
+    }
   }
-  calls_ = {};
-  std::ranges::sort(call_index_);
+  trace_.calls.resize(kept);
+  const auto order = [](const IndexedCall& one) {
+    return std::pair(one.correlation.key(), one.call);
+  };
+  if (!std::ranges::is_sorted(call_index_, {}, order)) std::ranges::sort(call_index_, {}, order);
 }
 
-Index TraceBuilder::find_call(Correlation correlation) const {
-  const auto found = std::ranges::lower_bound(call_index_, std::pair{correlation, kNone});
-  return found != call_index_.end() && found->first == correlation ? found->second : kNone;
+// Ids wrap round in a long job, so of several calls the last to start by `by` is meant.
+Index TraceBuilder::find_call(Correlation correlation, Nanos by) const {
+  const auto same = std::ranges::equal_range(call_index_, correlation.key(), {},
+                                             [](const auto& one) { return one.correlation.key(); });
+  if (same.empty()) return kNone;
+  const auto later =
+      std::ranges::upper_bound(same.begin() + 1, same.end(), by, {},
+                               [&](const auto& one) { return trace_.calls[one.call].start; });
+  return std::prev(later)->call;
 }
 
 void TraceBuilder::link_targets() {
   // Event handles are reused, so a wait means the latest record before it.
-  std::ranges::stable_sort(targets_, {}, &Target::call);
+  std::ranges::stable_sort(targets_, {}, [](const Target& target) { return target.call.key(); });
   std::map<std::pair<Index, std::int64_t>, Index> last_record;
   for (const Target& target : targets_) {
     const Index index = find_call(target.call);
@@ -159,19 +194,19 @@ void TraceBuilder::link_targets() {
 
 Trace TraceBuilder::finish(std::optional<Nanos> start, std::optional<Nanos> end,
                            std::optional<Nanos> zero) {
-  sort_correlated(operations_);
-  sort_correlated(calls_);
-  std::ranges::stable_sort(trace_.ranges, earlier);
-  std::ranges::stable_sort(trace_.samples, earlier);
+  sort_by_time(trace_.operations,
+               [](auto& op) { return std::tie(op.correlation, op.stream, op.name); });
+  sort_by_time(trace_.calls,
+               [](auto& call) { return std::tie(call.correlation, call.thread, call.name); });
+  sort_by_time(trace_.ranges, [](auto& range) { return std::tie(range.thread, range.name); });
+  sort_by_time(trace_.samples, [](auto& sample) { return std::tie(sample.thread, sample.frame); });
   drop_impossible_times();
   place_calls();
   link_targets();
-  trace_.operations.reserve(operations_.size());
-  for (auto& [operation, correlation] : operations_) {
-    operation.call = find_call(correlation);
-    trace_.operations.push_back(operation);
+  for (Operation& operation : trace_.operations) {
+    operation.call =
+        find_call({trace_.process_of(operation), operation.correlation}, operation.start);
   }
-  operations_ = {};
   for (auto& [change, correlation] : memory_) {
     change.call = find_call(correlation);
     trace_.memory.push_back(change);
@@ -179,7 +214,7 @@ Trace TraceBuilder::finish(std::optional<Nanos> start, std::optional<Nanos> end,
   for (const auto& [correlation, site] : sites_) {
     if (const Index call = find_call(correlation); call != kNone) trace_.calls[call].site = site;
   }
-  trace_.stream_count = static_cast<Index>(streams_.size());
+  call_index_ = std::vector<IndexedCall>();
 
   std::optional<Interval> events;
   for_each_interval(trace_, [&](const Interval& event) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <limits>
 #include <map>
 #include <tuple>
 #include <vector>
@@ -11,9 +13,15 @@ namespace gpuwhy {
 
 // Links a call to what it caused, within one process. An id of 0 links nothing.
 struct Correlation {
+  Correlation() = default;
+  // CUPTI's ids have 32 bits.
+  Correlation(Index in_process, std::int64_t number)
+      : process(in_process), id(static_cast<std::uint32_t>(number ^ (number >> 32))) {}
+
+  std::uint64_t key() const { return static_cast<std::uint64_t>(process) << 32 | id; }
+
   Index process = 0;
-  std::int64_t id = 0;
-  auto operator<=>(const Correlation&) const = default;  // NOLINT(modernize-use-nullptr)
+  std::uint32_t id = 0;
 };
 
 // Takes events in any order, on any clock, and makes a Trace that keeps the model's promises.
@@ -28,7 +36,8 @@ class TraceBuilder {
   Index stream(Index process, std::int64_t device, std::int64_t id);
   Index frame(const Frame& frame);
 
-  void add(const Operation& operation, Correlation correlation);
+  // These throw UserError past the limit on events.
+  void add(Operation operation, Correlation correlation);
   void add(Call call, Correlation correlation);
   void add(const MemoryChange& change, Correlation correlation);
   void set_site(Correlation call, Index frame) { sites_.emplace_back(call, frame); }
@@ -50,12 +59,22 @@ class TraceBuilder {
                std::optional<Nanos> zero = {});
 
  private:
-  template <class Event>
-  using Correlated = std::vector<std::pair<Event, Correlation>>;
+  using FrameKey = std::array<Index, 4>;
+  struct FrameHash {
+    std::size_t operator()(const FrameKey& key) const {
+      return StringHash{}({reinterpret_cast<const char*>(key.data()), sizeof key});
+    }
+  };
+  struct IndexedCall {
+    Correlation correlation;
+    Index call;
+  };
+
+  void check_size() const;
 
   void drop_impossible_times();
   void place_calls();
-  Index find_call(Correlation correlation) const;
+  Index find_call(Correlation correlation, Nanos by = std::numeric_limits<Nanos>::max()) const;
   void link_targets();
 
   Trace trace_;
@@ -63,13 +82,11 @@ class TraceBuilder {
   std::vector<std::optional<CallKind>> call_kinds_;
   std::map<std::pair<Index, std::int64_t>, Index> threads_;
   std::map<std::tuple<Index, std::int64_t, std::int64_t>, Index> streams_;
-  std::map<std::tuple<Index, Index, Index, int>, Index> frames_;
-  Correlated<Operation> operations_;
-  Correlated<Call> calls_;
-  Correlated<MemoryChange> memory_;
+  std::unordered_map<FrameKey, Index, FrameHash> frames_;
+  std::vector<std::pair<MemoryChange, Correlation>> memory_;
   std::vector<std::pair<Correlation, Index>> sites_;
   std::vector<Target> targets_;
-  std::vector<std::pair<Correlation, Index>> call_index_;
+  std::vector<IndexedCall> call_index_;
 };
 
 // From untrusted numbers, clamped so that no later sum overflows.

@@ -14,7 +14,6 @@ namespace {
 
 // Measured by benchmarks/overhead.py.
 constexpr ProfilerCost kRecorderCost{.share = 0.19, .limit = 4 * kMicrosecond};
-constexpr rec::Field kLargestSize = 1LL << 48;
 
 template <class Enum>
 Enum at_most(Enum value, Enum last, Enum otherwise) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,15 +39,18 @@ struct Interval {
   }
 };
 
-// A kernel, copy or set on the GPU.
+constexpr std::int64_t kLargestSize = 1LL << 46;
+
+// A kernel, copy or set on the GPU. It is packed, since a trace may hold tens of millions.
 struct Operation : Interval {
-  OperationKind kind = OperationKind::kernel;
-  HostMemory host_memory = HostMemory::unknown;
-  std::int64_t size = 0;  // blocks for a kernel, else bytes; 0 where unknown
+  OperationKind kind : 8 = OperationKind::kernel;
+  HostMemory host_memory : 8 = HostMemory::unknown;
+  std::int64_t size : 48 = 0;  // blocks for a kernel, else bytes; 0 where unknown
   Index name = 0;
   Index device = 0;
   Index stream = 0;
   Index call = kNone;
+  std::uint32_t correlation = 0;
 
   bool is_kernel() const { return kind == OperationKind::kernel; }
   bool is_transfer() const {
@@ -63,6 +67,7 @@ struct Call : Interval {
   Index stream = kNone;        // that it waits for, makes wait, or records an event on
   Index event_record = kNone;  // the call that recorded the event it waits for
   Index site = kNone;          // the innermost frame of its stack
+  std::uint32_t correlation = 0;
 };
 
 // An NVTX range or a profiler annotation.
@@ -122,6 +127,18 @@ struct Thread {
   std::int64_t id = 0;
 };
 
+// A process's place in a distributed job.
+struct Rank {
+  std::optional<std::int64_t> number, world_size;
+  std::string host;
+};
+
+// A time in which a process was traced, where it was not traced throughout.
+struct Excerpt : Interval {
+  Index process = 0;
+  bool to_exit = false;  // it lasted until the process ended
+};
+
 struct Problem {
   ProblemKind kind = ProblemKind::note;
   std::string text;
@@ -148,6 +165,8 @@ struct ProfilerCost {
 
 // The name of the slice that marks the window in an exported timeline.
 constexpr const char* kAnalysedWindow = "analysed window";
+// How the name of a range that marks a step starts.
+constexpr std::string_view kStepMarker = "ProfilerStep#";
 
 // Times count from the first event, and each vector of events is sorted by time.
 struct Trace {
@@ -163,8 +182,9 @@ struct Trace {
   std::vector<std::string> names;  // valid UTF-8; the first is empty
   std::vector<Device> devices;
   std::vector<Thread> threads;
-  Index stream_count = 0;
+  std::vector<Index> stream_processes;
   Index process_count = 1;
+  std::map<Index, Rank> ranks;  // by process, where known
 
   std::vector<Operation> operations;
   std::vector<Call> calls;
@@ -174,6 +194,10 @@ struct Trace {
   std::vector<MemoryChange> memory;
   std::vector<CpuReading> cpu;
   std::vector<Problem> problems;
+  std::optional<std::vector<Excerpt>> excerpts;
+
+  Index stream_count() const { return size_of(stream_processes); }
+  Index process_of(const Operation& operation) const { return stream_processes[operation.stream]; }
 };
 
 }  // namespace gpuwhy

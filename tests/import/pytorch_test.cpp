@@ -62,9 +62,11 @@ TEST(Pytorch, ReadsTheFormOf2021) {
 }
 
 TEST(Pytorch, TakesFilesAsTheyAreReallySaved) {
-  for (const std::string& text : {"\xef\xbb\xbf" + std::string(kModern), replaced("\n", "\r\n"),
-                                  replaced("solve", "so\x01ve"), replaced("solve", "so\xffve"),
-                                  replaced("1.0}", "NaN}"), replaced("\n]}", ",]}")}) {
+  for (const std::string& text :
+       {"\xef\xbb\xbf" + std::string(kModern), replaced("\n", "\r\n"),
+        replaced("solve", "so\x01ve"), replaced("solve", "so\xffve"), replaced("1.0}", "NaN}"),
+        replaced("\n]}", ",]}"), replaced("\n]}", ""), replaced("\n]}", ",\n"),
+        replaced("\n]}", "]"), replaced("\n]}", "}")}) {
     const Trace trace = load_text(text);
     EXPECT_EQ(trace.operations.size(), 2);
     EXPECT_TRUE(trace.problems.empty());
@@ -73,7 +75,7 @@ TEST(Pytorch, TakesFilesAsTheyAreReallySaved) {
 
 TEST(Pytorch, GoesOnAfterABrokenEventWithAWarning) {
   for (const std::string& text :
-       {replaced("1.0}", "inf}"), replaced("train.py", "tr\"ain.py"), replaced("\n]}", "")}) {
+       {replaced("1.0}", "inf}"), replaced("train.py", "tr\"ain.py"), replaced("\n]}", ",{\"ph")}) {
     const Trace trace = load_text(text);
     EXPECT_EQ(trace.operations.size(), 2);
     EXPECT_EQ(trace.problems.size(), 1);

@@ -57,7 +57,7 @@ void Simulation::work(Nanos time, const std::string& function, const std::string
 }
 
 void Simulation::launch(const std::string& kernel, Nanos time, int stream, std::int64_t blocks) {
-  enqueue({.size = blocks, .name = builder_.name(kernel)}, time, stream);
+  enqueue(Operation{.size = blocks, .name = builder_.name(kernel)}, time, stream);
   const auto& ends = ends_[stream_id(stream)];
   const Nanos room = ends.size() > kQueueDepth ? ends[ends.size() - 1 - kQueueDepth] : 0;
   call("cudaLaunchKernel", std::max(now_, room) + kCall);
@@ -66,7 +66,7 @@ void Simulation::launch(const std::string& kernel, Nanos time, int stream, std::
 void Simulation::copy(OperationKind direction, std::int64_t bytes, HostMemory memory, int stream) {
   const bool pinned = memory == HostMemory::pinned;
   const Nanos done =
-      enqueue({{}, direction, memory, bytes}, 1_us + bytes / (pinned ? 50 : 10), stream);
+      enqueue(Operation{{}, direction, memory, bytes}, 1_us + bytes / (pinned ? 50 : 10), stream);
   call("cudaMemcpyAsync", (pinned ? now_ : done) + kCall);
 }
 

@@ -34,7 +34,7 @@ TEST(Recording, KeepsProcessesApartAndKnowsGpusByUuid) {
   EXPECT_EQ(trace.calls.size(), 3) << "a driver call inside a runtime call is part of it";
   EXPECT_EQ(trace.operations[2].device, trace.operations[0].device);
   EXPECT_EQ(trace.operations[2].call, 2);
-  EXPECT_EQ(trace.stream_count, 3);
+  EXPECT_EQ(trace.stream_count(), 3);
   EXPECT_EQ(trace.names[trace.operations[0].name], "solve(float*)");
   EXPECT_EQ(analyse(trace).devices[0].memory.peak, 1000) << "the first process had ended";
 }
