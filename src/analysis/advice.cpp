@@ -115,9 +115,14 @@ std::string pageable_evidence(const Report& report) {
 
 }  // namespace
 
+WhatIf advise_on_idle_time(const Fix& fix, Framework framework) {
+  return {id_of(fix), fix.speedup, "Shorten the long stretches in which the GPU gets no work.",
+          std::string(kHost.at(static_cast<std::size_t>(framework))), true};
+}
+
 WhatIf advise(const Fix& fix, const Model& model, const Report& report) {
   const auto with = [&](std::string title, const Phrases& phrases, bool upper_bound = false) {
-    return WhatIf{"fix:" + std::string(words_of(fix.cause).id), fix.speedup, std::move(title) + ".",
+    return WhatIf{id_of(fix), fix.speedup, std::move(title) + ".",
                   std::string(phrases.at(static_cast<std::size_t>(model.trace.framework))),
                   upper_bound};
   };

@@ -1,156 +1,91 @@
 #include "analysis/analyse.hpp"
 
-#include <fmt/format.h>
+#include <set>
+#include <utility>
 
-#include "analysis/advice.hpp"
-#include "analysis/call_sites.hpp"
-#include "analysis/locations.hpp"
-#include "analysis/memory_use.hpp"
-#include "analysis/sensors.hpp"
-#include "analysis/summary.hpp"
+#include "analysis/pieces.hpp"
 #include "analysis/tables.hpp"
-#include "base/error.hpp"
-#include "base/text.hpp"
+#include "trace/slicer.hpp"
 
 namespace gpuwhy {
 namespace {
 
-constexpr double kNotableShare = 0.1;
+struct RankProcesses {
+  Rank rank;
+  std::set<Index> processes;
+};
 
-std::optional<Interval> asked_window(const Trace& trace, const AnalysisOptions& options) {
-  if (!options.from && !options.to) return std::nullopt;
-  const Interval limits{std::max(options.from.value_or(0), trace.span.start),
-                        std::min(options.to.value_or(trace.span.end), trace.span.end)};
-  if (limits.duration() <= 0) {
-    throw UserError(
-        fmt::format("--from and --to leave nothing of it. Choose seconds from {:g} to {:g}.",
-                    static_cast<double>(trace.span.start) / kSecond,
-                    static_cast<double>(trace.span.end) / kSecond));
-  }
-  return limits;
-}
-
-std::vector<OtherGpu> gpus_to_price(const AnalysisOptions& options) {
-  std::vector<OtherGpu> gpus{parse_other_gpu("2x")};
-  for (const OtherGpu& gpu : options.other_gpus) {
-    if (std::ranges::find(gpus, gpu.typed, &OtherGpu::typed) == gpus.end()) gpus.push_back(gpu);
-  }
-  return gpus;
-}
-
-bool has_kernel_in(const Trace& trace, const Interval& window) {
-  return std::ranges::any_of(trace.operations, [&](const Operation& op) {
-    return op.is_kernel() && op.start < window.end &&
-           (op.end > window.start || op.start > window.start);
-  });
-}
-
-// Without steps, what is left of a damaged file could be any part of the program.
-bool is_fragment(const Trace& trace, const Window& window, const std::optional<Interval>& asked) {
-  return trace.cut_short && !window.steps && !asked;
-}
-
-void warn_of_weak_evidence(const Model& model, const Blame& blame, Report& report) {
-  const Trace& trace = model.trace;
-  const auto lost = std::ranges::count_if(trace.operations, [&](const Operation& op) {
-    return op.call == kNone && report.window.holds(op.start);
-  });
-  if (lost * 20 > std::ssize(trace.operations)) {
-    report.warnings.push_back(fmt::format(
-        "{} had no launch in the trace, so the reason for the idle time before them is inferred.",
-        count_of(lost, "GPU operation")));
-  }
-  const double unexplained = share(blame.unexplained, report.breakdown.total());
-  if (unexplained > kNotableShare) {
-    report.warnings.push_back(fmt::format(
-        "For {} of the time, launched work waited for something outside the trace, such as another "
-        "process on the GPU. That counts as GPU work here.",
-        format_percent(unexplained)));
-  }
-  if (trace.run && report.window.steps) {
-    double outside = 0;
-    double all = 0;
-    for (const Operation& op : trace.operations) {
-      all += static_cast<double>(op.duration());
-      outside += static_cast<double>(op.overlap({report.window.end, op.end}));
-    }
-    if (share(outside, all) > 2 * kNotableShare) {
-      report.warnings.push_back(fmt::format(
-          "{} of the GPU's work came after these steps. See it with --from {:.3f}.",
-          format_percent(share(outside, all)), static_cast<double>(report.window.end) / kSecond));
+// Processes are ranks if their launcher said so, or else if each communicates.
+std::vector<RankProcesses> ranks_in(const Trace& trace) {
+  const KernelKinds kinds(trace);
+  std::vector<bool> works(trace.process_count);
+  std::map<Index, std::int64_t> communicates_on;
+  for (const Operation& operation : trace.operations) {
+    if (!operation.is_kernel()) continue;
+    works[trace.process_of(operation)] = true;
+    if (kinds.of(operation) == KernelKind::collective) {
+      communicates_on.try_emplace(trace.process_of(operation),
+                                  trace.devices[operation.device].number);
     }
   }
+  std::map<std::int64_t, RankProcesses> numbered;
+  for (const auto& [process, rank] : trace.ranks) {
+    if (!rank.number || process >= trace.process_count || !works[process]) continue;
+    numbered.try_emplace(*rank.number, RankProcesses{rank}).first->second.processes.insert(process);
+  }
+  std::vector<RankProcesses> ranks;
+  ranks.reserve(numbered.size());
+  for (const auto& [number, rank] : numbered) ranks.push_back(rank);
+  if (!ranks.empty() || communicates_on.size() < 2) return ranks;
+  const std::string host = trace.ranks.empty() ? "" : trace.ranks.begin()->second.host;
+  for (const auto& [process, gpu] : communicates_on) ranks.push_back({{.host = host}, {process}});
+  std::ranges::stable_sort(
+      ranks, {}, [&](const auto& rank) { return communicates_on[*rank.processes.begin()]; });
+  return ranks;
 }
 
-void judge(const Model& model, const std::vector<Index>& call_stacks,
-           const AnalysisOptions& options, Report& report) {
-  Blame blame = assign_blame(model, report.window);
-  report.breakdown = blame.mean;
-  for (const auto& [device, breakdown] : blame.devices) {
-    std::ranges::find(report.devices, device, &DeviceReport::device)->breakdown = breakdown;
-  }
-  const Limits limits(model, report.window, report.devices);
-  report.kernels = limits.list_kernels();
-  report.findings = limits.findings(report.devices);
+RankResult analyse_rank(const Trace& trace, const Rank& rank, const AnalysisOptions& options) {
+  RankResult result{rank, analyse_in_pieces(trace, options)};
+  result.collectives = list_collectives(trace, result.report.window);
+  return result;
+}
 
-  const Predictor predictor(model, report.window);
-  report.profiler_cost = std::max(0.0, report.breakdown.total() - predictor.unprofiled_time());
-  const std::vector<Fix> fixes = price_fixes(predictor, report.breakdown, limits);
-  report.cause = choose_cause(fixes, report.breakdown, *report.profiler_cost);
-  report.summary = summarise(report);
-  report.locations = locate_stalls(model, call_stacks, blame, report.cause);
-  report.call_sites = list_call_sites(model, call_stacks, report.window);
-  warn_of_weak_evidence(model, blame, report);
-  report.stalls = std::move(blame.stalls);
-
-  for (const Fix& fix : fixes) {
-    // The fix that the verdict names comes first, since it was chosen for being cheaper.
-    const auto place = fix.cause == report.cause ? report.what_if.begin() : report.what_if.end();
-    report.what_if.insert(place, advise(fix, model, report));
-  }
-  for (const OtherGpu& gpu : gpus_to_price(options)) {
-    report.what_if.push_back(predict_on(gpu, predictor, limits, report.devices));
-  }
-  if (!options.speed_curve) return;
-  for (const double factor :
-       {0.25, 0.35, 0.5, 0.7, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 16.0}) {
-    report.speed_curve.emplace_back(factor, predictor.speedup(faster_gpu(model, factor)));
+// Ranks may share a GPU, whose totals are then listed once.
+void list_each_gpu_once(const Trace& trace, std::vector<RankResult>& results) {
+  for (const DeviceReport& whole : list_devices(trace)) {
+    bool listed = false;
+    for (RankResult& result : results) {
+      auto& devices = result.report.devices;
+      const auto own = std::ranges::find(devices, whole.device, &DeviceReport::device);
+      if (own == devices.end()) continue;
+      own->operations = whole.operations;
+      own->busy = whole.busy;
+      own->repeated = std::exchange(listed, true);
+    }
+    if (!listed) results.front().report.devices.push_back(whole);
   }
 }
 
 }  // namespace
 
+std::vector<RankResult> analyse_ranks(const Trace& trace, const AnalysisOptions& options) {
+  const std::vector<RankProcesses> ranks = ranks_in(trace);
+  std::vector<RankResult> results;
+  if (ranks.size() < 2) {
+    const Rank named = trace.ranks.empty() ? Rank{} : trace.ranks.begin()->second;
+    results.push_back(analyse_rank(trace, ranks.empty() ? named : ranks.front().rank, options));
+    return results;
+  }
+  const Slicer slicer(trace);
+  for (const auto& [rank, processes] : ranks) {
+    results.push_back(analyse_rank(slicer.of_processes(processes), rank, options));
+  }
+  list_each_gpu_once(trace, results);
+  return results;
+}
+
 Report analyse(const Trace& trace, const AnalysisOptions& options) {
-  const Stacks stacks(trace);
-  const auto asked = asked_window(trace, options);
-  Report report{.run = trace.run, .span = trace.span, .window = {asked.value_or(trace.span)}};
-  std::optional<Model> model;
-  if (has_kernel_in(trace, report.window)) {
-    model.emplace(trace, stacks);
-    report.window = asked ? fixed_window(*model, *asked) : choose_window(*model);
-  }
-
-  const std::vector<Index> call_stacks = stacks_of_calls(trace, stacks);
-  report.warnings = warnings_of(trace);
-  report.copies = list_copies(trace, report.window);
-  report.ranges = list_ranges(trace, report.window);
-  report.failed_calls = list_failed_calls(trace, stacks, call_stacks);
-  report.devices = list_devices(trace);
-  for (DeviceReport& device : report.devices) {
-    device.memory = memory_use(trace, stacks, call_stacks, device.device);
-    device.sensors = sum_up_sensors(trace, device.device, report.window);
-  }
-
-  if (model && has_kernel_in(trace, report.window) && !is_fragment(trace, report.window, asked)) {
-    judge(*model, call_stacks, options, report);
-    return report;
-  }
-  judge_idle_window(trace, report);
-  report.locations = locate_host_work(trace, stacks, report.window);
-  const auto no_gain = report.cause == Cause::unused ? std::optional(Speedup{}) : std::nullopt;
-  for (const OtherGpu& gpu : gpus_to_price(options))
-    report.what_if.push_back(without_replay(gpu, no_gain));
-  return report;
+  return join_ranks(analyse_ranks(trace, options));
 }
 
 }  // namespace gpuwhy

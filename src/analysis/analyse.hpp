@@ -1,20 +1,15 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include "analysis/other_gpus.hpp"
-#include "analysis/report.hpp"
+#include "analysis/options.hpp"
+#include "analysis/ranks.hpp"
 
 namespace gpuwhy {
 
-struct AnalysisOptions {
-  std::optional<Nanos> from, to;  // from the trace's first event
-  std::vector<OtherGpu> other_gpus;
-  bool speed_curve = false;
-};
+// One result for each rank in the trace, or one for all of it. Throws UserError if `from` and `to`
+// leave nothing of the trace.
+std::vector<RankResult> analyse_ranks(const Trace& trace, const AnalysisOptions& options);
 
-// Throws UserError if `from` and `to` leave nothing of the trace.
+// One verdict on all of the trace.
 Report analyse(const Trace& trace, const AnalysisOptions& options = {});
 
 }  // namespace gpuwhy

@@ -148,11 +148,13 @@ class DeviceBlame {
     const Gap& gap = model_.schedule.actions[index].gap;
     const double part =
         share(static_cast<double>(when.duration()), static_cast<double>(gap.total()));
-    const Nanos input_end = std::min(when.start + scaled(gap.input, part), when.end);
+    const Nanos peers_end = std::min(when.start + scaled(gap.collective, part), when.end);
+    const Nanos input_end = std::min(peers_end + scaled(gap.input, part), when.end);
     const Nanos host_end = std::min(input_end + scaled(gap.host, part), when.end);
     const Cause dispatch = cause_in_call(index);
     const bool own = dispatch == Cause::copy || dispatch == Cause::alloc || dispatch == Cause::sync;
-    add({{when.start, input_end}, Cause::input, device_, index, true});
+    add({{when.start, peers_end}, Cause::collective, device_, index, true});
+    add({{peers_end, input_end}, Cause::input, device_, index, true});
     add_host_time({{input_end, host_end}, Cause::host, device_, index, true});
     add_host_time({{host_end, when.end}, own ? dispatch : Cause::launch, device_, index, true});
   }

@@ -59,7 +59,7 @@ std::string summarise(const Comparison& result) {
 
 void check_comparable(const Report& before, const Report& after) {
   for (const auto& [report, name] : {std::pair{&before, "first"}, std::pair{&after, "second"}}) {
-    if (report->cause == Cause::unknown || report->window.duration() <= 0) {
+    if (report->cause == Cause::unknown || report->window.analysed() <= 0) {
       throw UserError(fmt::format("the {} run was not recorded. {}", name, report->summary));
     }
   }

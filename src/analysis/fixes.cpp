@@ -71,9 +71,13 @@ class FixPricer {
 
   Fix collectives() const {
     const auto keeping = [&](double part) {
-      return Scenario{.operation_factor = [this, part](const Operation& op) {
-        return predictor_.model().kernel_kinds.of(op) == KernelKind::collective ? part : 1.0;
-      }};
+      return Scenario{.operation_factor =
+                          [this, part](const Operation& op) {
+                            return predictor_.model().kernel_kinds.of(op) == KernelKind::collective
+                                       ? part
+                                       : 1.0;
+                          },
+                      .collective_factor = part};
     };
     return price(Cause::collective, keeping(0), {keeping(0.5)});
   }

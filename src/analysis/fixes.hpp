@@ -7,13 +7,6 @@
 
 namespace gpuwhy {
 
-struct Fix {
-  Cause cause;
-  Speedup speedup;
-  double real_speedup;   // without the profiler; this ranks it
-  bool pinning = false;  // for `copy`: pin the memory, as against overlapping the copies
-};
-
 // Every fix that has something to work on, best first. That for `gpu` is the tensor cores.
 std::vector<Fix> price_fixes(const Predictor& predictor, const Breakdown& breakdown,
                              const Limits& limits);

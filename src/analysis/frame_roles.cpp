@@ -149,6 +149,25 @@ bool is_saving_data(const FrameNames& frame) {
                        " to csv ", " to parquet "});
 }
 
+bool is_communicating(const FrameNames& frame) {
+  if (starts_with_any(base_name(frame.binary), {"libmpi", "libopen-pal", "libgloo", "libucp"}))
+    return true;
+  return (frame.binary.empty() && (base_name(frame.file) == "distributed_c10d.py" ||
+                                   in_package(frame.file, {"mpi4py/", "horovod/torch/mpi_ops"}))) ||
+         is_named_as_collective(frame.function);
+}
+
+bool runs_backward(const FrameNames& frame) {
+  return contains(frame.file, "torch/autograd/") && frame.function == "backward";
+}
+
+bool is_named_as_collective(std::string_view name) {
+  if (starts_with_any(name, {"MPI_", "PMPI_", "gloo:", "mpi:", "c10d::"})) return true;
+  // A thread pool's barrier has nothing to do with other ranks.
+  return contains_any(words_in(name), {" allreduce ", " all reduce ", " allgather ", " all gather ",
+                                       " reduce scatter ", " alltoall ", " all to all "});
+}
+
 bool waits_for_loader_workers(const FrameNames& frame) {
   return contains(frame.function, "_MultiProcessingDataLoaderIter") ||
          (base_name(frame.file) == "dataloader.py" && frame.function == "_get_data");

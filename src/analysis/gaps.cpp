@@ -4,6 +4,7 @@
 
 #include "analysis/frame_roles.hpp"
 #include "analysis/numbers.hpp"
+#include "base/strings.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -31,16 +32,32 @@ DispatchCost dispatch_cost(const Schedule& schedule, const Lane& lane) {
   return {typical, std::clamp(20 * typical, kAlwaysDispatch, kLongestDispatch)};
 }
 
-// The ranges that the user named as input, such as "load batch", by thread and not overlapping.
-std::map<Index, std::vector<Interval>> input_ranges(const Trace& trace) {
-  std::map<Index, bool> is_input;
-  std::map<Index, std::vector<Interval>> ranges;
+// The ranges whose names give their cause, such as "load batch", by thread and not overlapping.
+using NamedRanges = std::map<std::pair<Cause, Index>, std::vector<Interval>>;
+
+NamedRanges named_ranges(const Trace& trace) {
+  struct Role {
+    Cause cause = Cause::host;
+    bool for_all_threads = false;  // it runs on a worker of the framework, which the others await
+  };
+  std::map<Index, Role> roles;
+  NamedRanges ranges;
   for (const Range& range : trace.ranges) {
-    const auto [entry, added] = is_input.try_emplace(range.name);
-    if (added) entry->second = is_named_as_input(trace.names[range.name]);
-    if (!entry->second) continue;
-    auto& list = ranges[range.thread];
-    if (list.empty() || list.back().end <= range.start) list.push_back(range);
+    const auto [entry, added] = roles.try_emplace(range.name);
+    Role& role = entry->second;
+    if (added) {
+      const std::string& name = trace.names[range.name];
+      role.for_all_threads = starts_with_any(name, {"IteratorGetNext", "gloo:"});
+      if (name.starts_with("IteratorGetNext") || is_named_as_input(name)) role.cause = Cause::input;
+      if (is_named_as_collective(name)) role.cause = Cause::collective;
+    }
+    if (role.cause == Cause::host) continue;
+    auto& list = ranges[{role.cause, role.for_all_threads ? kNone : range.thread}];
+    if (list.empty() || list.back().end <= range.start) {
+      list.push_back(range);
+    } else {
+      list.back().end = std::max(list.back().end, range.end);
+    }
   }
   return ranges;
 }
@@ -54,35 +71,37 @@ Nanos time_within(const std::vector<Interval>& ranges, const Interval& when) {
   return total;
 }
 
-class InputFinder {
+class GapExplainer {
  public:
-  InputFinder(const Trace& trace, const Stacks& stacks)
-      : trace_(trace), stacks_(stacks), ranges_(input_ranges(trace)) {}
+  GapExplainer(const Trace& trace, const Stacks& stacks)
+      : trace_(trace), stacks_(stacks), ranges_(named_ranges(trace)) {}
 
-  // The share of the gap before `action` that went on input.
-  double share_of_gap(const Action& action) {
+  // The share of the gap before `action` that went on `cause`.
+  double share_of_gap(const Action& action, Cause cause) {
     const Interval when{action.start - action.gap.total(), action.start};
-    double input = 0;
+    double matching = 0;
     double seen = 0;
     stacks_.during(action.thread, when, [&](const Sample& sample, Nanos weight) {
       seen += static_cast<double>(weight);
-      if (stacks_.is_input(sample)) input += static_cast<double>(weight);
+      if (stacks_.cause_of(sample) == cause) matching += static_cast<double>(weight);
     });
     const auto length = static_cast<double>(when.duration());
-    const double named =
-        share(static_cast<double>(time_within(ranges_[action.thread], when)), length);
-    if (!trace_.stacks_are_sampled) return std::max(named, share(input, length));
+    const Nanos in_ranges = std::max(time_within(ranges_[{cause, action.thread}], when),
+                                     time_within(ranges_[{cause, kNone}], when));
+    const double named = share(static_cast<double>(in_ranges), length);
+    if (!trace_.stacks_are_sampled) return std::max(named, share(matching, length));
     // A gap too short to be sampled is taken to be like the last one before the same call.
-    double& latest = latest_[action.call != kNone ? trace_.calls[action.call].name : kNone];
-    if (seen > 0) latest = input / seen;
+    double& latest =
+        latest_[{cause, action.call != kNone ? trace_.calls[action.call].name : kNone}];
+    if (seen > 0) latest = matching / seen;
     return std::max(named, latest);
   }
 
  private:
   const Trace& trace_;
   const Stacks& stacks_;
-  std::map<Index, std::vector<Interval>> ranges_;
-  std::map<Index, double> latest_;
+  NamedRanges ranges_;
+  std::map<std::pair<Cause, Index>, double> latest_;
 };
 
 bool fits_in_graph(const Trace& trace, const Schedule& schedule, const Action& action) {
@@ -120,7 +139,7 @@ void mark_graphable(const Trace& trace, const Lane& lane, Schedule& schedule) {
 }  // namespace
 
 void explain_gaps(const Trace& trace, const Stacks& stacks, Schedule& schedule) {
-  InputFinder inputs(trace, stacks);
+  GapExplainer explainer(trace, stacks);
   for (const Lane& lane : schedule.lanes) {
     Nanos previous_end = 0;
     for (const Index index : lane.actions) {
@@ -133,8 +152,12 @@ void explain_gaps(const Trace& trace, const Stacks& stacks, Schedule& schedule) 
       Action& action = schedule.actions[index];
       if (action.gap.total() <= cost.limit) continue;
       const Nanos own_work = action.gap.total() - cost.typical;
-      const Nanos input = scaled(own_work, std::min(1.0, inputs.share_of_gap(action)));
-      action.gap = {cost.typical, input, own_work - input};
+      const auto part = [&](Cause cause, Nanos most) {
+        return std::min(most, scaled(own_work, explainer.share_of_gap(action, cause)));
+      };
+      const Nanos input = part(Cause::input, own_work);
+      const Nanos collective = part(Cause::collective, own_work - input);
+      action.gap = {cost.typical, input, own_work - input - collective, collective};
     }
     mark_graphable(trace, lane, schedule);
   }

@@ -112,7 +112,8 @@ class StallLocator {
   bool charge_to_call(const Stall& stall) {
     const bool exposed = stall.wait != kNone;
     if (exposed ? verdict_ != Cause::sync
-                : stall.cause == Cause::host || stall.cause == Cause::input) {
+                : stall.cause == Cause::host || stall.cause == Cause::input ||
+                      (stall.cause == Cause::collective && stall.in_gap)) {
       return false;
     }
     const Action& action = model_.schedule.actions[exposed ? stall.wait : stall.action];
@@ -142,10 +143,12 @@ class StallLocator {
     idle_[group] += static_cast<double>(stall.duration());
     model_.stacks.during(action.thread, when, [&](const Sample& sample, Nanos weight) {
       sampled_[group] += factor * static_cast<double>(weight);
-      const bool input =
-          group == Cause::host && (stall.cause == Cause::input || model_.stacks.is_input(sample));
-      seen_.push_back(
-          {&sample, group, input ? Cause::input : group, factor * static_cast<double>(weight)});
+      Cause cause = group;
+      if (group == Cause::host) {
+        const Cause seen = model_.stacks.cause_of(sample);
+        cause = seen != Cause::host || stall.cause == Cause::sync ? seen : stall.cause;
+      }
+      seen_.push_back({&sample, group, cause, factor * static_cast<double>(weight)});
     });
   }
 

@@ -150,6 +150,7 @@ class Replayer {
     const bool gone = vanishes(action) && action.gap.dispatch > 0;
     return (gone ? 0 : less_profiler(action.gap.dispatch)) +
            scaled(action.gap.input, scenario_.input_factor) +
+           scaled(action.gap.collective, scenario_.collective_factor) +
            scaled(action.gap.host, scenario_.host_factor);
   }
 

@@ -12,6 +12,7 @@ struct Scenario {
   std::function<double(const Operation&)> operation_factor;
   double host_factor = 1;
   double input_factor = 1;
+  double collective_factor = 1;  // on the host's part in it
   bool without_waits = false;
   bool without_allocations = false;
   bool without_profiler = false;

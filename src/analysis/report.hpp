@@ -16,6 +16,13 @@ struct Speedup {
   double high = 1;
 };
 
+struct Fix {
+  Cause cause;
+  Speedup speedup;
+  double real_speedup;   // without the profiler; this ranks it
+  bool pinning = false;  // for `copy`: pin the memory, as against overlapping the copies
+};
+
 struct WhatIf {
   std::string id;
   std::optional<Speedup> speedup;  // absent where it cannot be predicted
@@ -118,6 +125,9 @@ struct DeviceReport {
   std::optional<Breakdown> breakdown;
   MemoryUse memory;
   Sensors sensors;
+  std::optional<std::int64_t> rank;
+  bool repeated = false;  // an earlier rank of the same file has this GPU too
+  bool shown = true;      // it is the shown rank's, so `device` is a place in that trace
 };
 
 // Something about the GPU's own work that is worth knowing.
@@ -126,14 +136,59 @@ struct Finding {
   std::string text;
 };
 
+// One of the windows of a sampled job, or one of the pieces of a very long trace.
+struct WindowRow : Interval {
+  Cause cause = Cause::unknown;
+  Breakdown breakdown;
+  std::optional<double> step;  // the mean
+  double kernels = 0;
+  bool counted = true;  // it is part of the verdict
+};
+
+struct Drift {
+  std::optional<double> step_change;  // 0.1 where late steps take a tenth longer than early ones
+  bool notable = false;
+  std::string text;
+};
+
+// Shares are of the rank's own window.
+struct RankRow {
+  std::int64_t number = 0;
+  std::string host;
+  Cause cause = Cause::unknown;
+  std::optional<double> step;
+  double working = 0;
+  double waiting = 0;  // for other ranks to arrive
+  double communicating = 0;
+};
+
+struct Straggler {
+  std::int64_t rank = 0;
+  Cause cause = Cause::host;  // what it spends more time on than the others
+  std::optional<Place> place;
+  std::vector<std::int64_t> others;  // that are about as slow
+};
+
+struct Ranks {
+  std::vector<RankRow> rows;
+  std::optional<std::int64_t> world_size;
+  std::int64_t shown = 0;  // the rank whose lines, kernels and timeline the report has
+  bool matched_by_order = false;
+  double waiting = 0;  // together, the breakdown's `collective`
+  double communicating = 0;
+  std::optional<Straggler> straggler;
+};
+
 struct Report {
   Cause cause = Cause::unknown;
   std::string summary;
   std::optional<Run> run;
   Interval span;
+  bool is_partial = false;  // what came before the window was not traced
   Window window;
   Breakdown breakdown;
   std::optional<double> profiler_cost;
+  std::vector<Fix> fixes;       // best first
   std::vector<WhatIf> what_if;  // fixes, best first, and then other GPUs
   std::vector<Location> locations;
   std::vector<CallSite> call_sites;
@@ -147,11 +202,20 @@ struct Report {
   std::vector<Stall> stalls;
   std::vector<std::pair<double, double>> speed_curve;  // a GPU's speed, and the program's
 
+  std::vector<WindowRow> windows;
+  std::optional<Drift> drift;
+  std::optional<Ranks> ranks;
+  std::optional<double> mean_step;  // where there are steps
+
+  std::vector<DeviceReport> shown_devices() const {
+    std::vector<DeviceReport> shown = devices;
+    std::erase_if(shown, [](const DeviceReport& device) { return !device.shown; });
+    return shown;
+  }
+  bool is_judged() const { return cause != Cause::unused && cause != Cause::unknown; }
   // The factor from a time in the window to a time in each step; 1 without steps.
   double per_step() const {
-    if (!window.steps) return 1;
-    return share(static_cast<double>(window.steps->span().duration()) / window.steps->count(),
-                 static_cast<double>(window.duration()));
+    return mean_step ? share(*mean_step, static_cast<double>(window.analysed())) : 1;
   }
 };
 
@@ -163,5 +227,6 @@ std::string describe(const Place& place);
 std::string short_name(std::string_view function);
 
 std::string_view id_of(Limit limit);
+inline std::string id_of(const Fix& fix) { return "fix:" + std::string(words_of(fix.cause).id); }
 
 }  // namespace gpuwhy

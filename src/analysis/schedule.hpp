@@ -15,7 +15,9 @@ struct Gap {
   Nanos input = 0;
   Nanos host = 0;
 
-  Nanos total() const { return dispatch + input + host; }
+  Nanos collective = 0;  // communicating or waiting for other ranks, on the host
+
+  Nanos total() const { return dispatch + input + host + collective; }
 };
 
 // A CUDA call that matters, or one that the trace implies: a launch that was lost, or a wait made

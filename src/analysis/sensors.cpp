@@ -79,6 +79,35 @@ Sensors sum_up_sensors(const Trace& trace, Index device, const Interval& window)
   return sensors;
 }
 
+Sensors join_sensors(const std::vector<std::pair<Sensors, double>>& windows, Nanos time) {
+  const auto mean = [&](auto Sensors::*member) -> std::optional<double> {
+    double sum = 0;
+    double all = 0;
+    for (const auto& [sensors, weight] : windows) {
+      if (const std::optional<double> value = sensors.*member) {
+        sum += *value * weight;
+        all += weight;
+      }
+    }
+    return all > 0 ? std::optional(sum / all) : std::nullopt;
+  };
+  Sensors joined;
+  for (const auto member :
+       {&Sensors::watts, &Sensors::clock_mhz, &Sensors::sm_active, &Sensors::tensor_active,
+        &Sensors::dram_active, &Sensors::fp32_active}) {
+    joined.*member = mean(member);
+  }
+  joined.heat_throttled = mean(&Sensors::heat_throttled).value_or(0);
+  joined.power_throttled = mean(&Sensors::power_throttled).value_or(0);
+  joined.shared = mean(&Sensors::shared) > 0.5;
+  if (joined.watts) joined.joules = *joined.watts * static_cast<double>(time) / kSecond;
+  for (const auto& [sensors, weight] : windows) {
+    joined.peak_celsius = std::max(joined.peak_celsius, sensors.peak_celsius);
+    joined.peak_memory_used = std::max(joined.peak_memory_used, sensors.peak_memory_used);
+  }
+  return joined;
+}
+
 std::vector<Finding> sensor_findings(const DeviceReport& device) {
   const Sensors& sensors = device.sensors;
   const auto at = [](std::optional<double> value, const char* unit) {

@@ -8,6 +8,9 @@ namespace gpuwhy {
 Sensors sum_up_sensors(const Trace& trace, Index device, const Interval& window);
 
 // Throttling, and other processes on the card.
+// From several windows, each with its weight, that together last `time`.
+Sensors join_sensors(const std::vector<std::pair<Sensors, double>>& windows, Nanos time);
+
 std::vector<Finding> sensor_findings(const DeviceReport& device);
 
 }  // namespace gpuwhy

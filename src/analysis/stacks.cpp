@@ -4,6 +4,11 @@ namespace gpuwhy {
 
 Stacks::Stacks(const Trace& trace)
     : trace_(trace), facts_(1), named_as_input_(1), samples_by_thread_(trace.threads.size()) {
+  // DistributedDataParallel waits for its gradients inside backward(), where no frame shows it.
+  const bool waits_in_backward =
+      trace.stacks_are_sampled && std::ranges::any_of(trace.ranks, [](const auto& rank) {
+        return rank.second.world_size.value_or(0) > 1;
+      });
   for (Index frame = 0; frame < size_of(trace.frames); ++frame) {
     const FrameNames own = names(frame);
     const Index parent = trace.frames[frame].parent;
@@ -12,6 +17,7 @@ Stacks::Stacks(const Trace& trace)
     if (is_users_code(own)) {
       stack.user_frame = frame;
       stack.library_frame = kNone;
+      stack.communicating = false;
       named = is_named_as_input(own.function);
     } else if (stack.library_frame == kNone && !own.function.empty()) {
       stack.library_frame = frame;
@@ -19,6 +25,8 @@ Stacks::Stacks(const Trace& trace)
     }
     stack.saving = stack.saving || (!stack.reading && is_saving_data(own));
     stack.reading = stack.reading || is_reading_data(own);
+    stack.communicating =
+        stack.communicating || is_communicating(own) || (waits_in_backward && runs_backward(own));
     stack.waits_for_workers = stack.waits_for_workers || waits_for_loader_workers(own);
     stack.starts_workers = stack.starts_workers || starts_loader_workers(own);
     facts_.push_back(stack);
@@ -60,10 +68,12 @@ FrameNames Stacks::names(Index frame) const {
   return {trace_.names[place.function], trace_.names[place.file], trace_.names[place.binary]};
 }
 
-bool Stacks::is_input(const Sample& sample) const {
+Cause Stacks::cause_of(const Sample& sample) const {
   const StackFacts& stack = facts(sample.frame);
-  return !stack.saving &&
-         (stack.reading || named_as_input_[sample.frame + 1] || sample.state == ThreadState::disk);
+  if (stack.communicating) return Cause::collective;
+  const bool reads =
+      stack.reading || named_as_input_[sample.frame + 1] || sample.state == ThreadState::disk;
+  return reads && !stack.saving ? Cause::input : Cause::host;
 }
 
 std::span<const Index> Stacks::near(Index thread, const Interval& when) const {

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "analysis/cause.hpp"
 #include "analysis/frame_roles.hpp"
 #include "trace/trace.hpp"
 
@@ -14,6 +15,7 @@ struct StackFacts {
   Index library_frame = kNone;  // what that frame called, if not the user's
   bool reading = false;
   bool saving = false;
+  bool communicating = false;
   bool waits_for_workers = false;
   bool starts_workers = false;
 };
@@ -26,7 +28,8 @@ class Stacks {
   FrameNames names(Index frame) const;
   int line(Index frame) const { return trace_.frames[frame].line; }
   const StackFacts& facts(Index frame) const { return facts_[frame + 1]; }
-  bool is_input(const Sample& sample) const;
+  // `input`, `collective` or `host`.
+  Cause cause_of(const Sample& sample) const;
 
   // Calls `visit(sample, weight)` for what `thread` did during `when`. A thread that runs none of
   // the user's code, such as PyTorch's backward thread, is spoken for by the one that drives it.

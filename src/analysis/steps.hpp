@@ -14,13 +14,22 @@ struct Steps {
   bool may_be_inner_loop =
       false;  // a few kernels that repeat, with no wait, pause or range to mark them
 
-  Index count() const { return size_of(boundaries) - 1; }
+  // In order, the boundaries that open no step, where several windows were joined.
+  std::vector<Index> breaks;
+
+  Index count() const { return size_of(boundaries) - 1 - size_of(breaks); }
   Interval span() const { return {boundaries.front(), boundaries.back()}; }
+  std::vector<Interval> each() const {
+    std::vector<Interval> steps;
+    for (Index i = 0; i + 1 < size_of(boundaries); ++i) {
+      if (!std::ranges::binary_search(breaks, i))
+        steps.push_back({boundaries[i], boundaries[i + 1]});
+    }
+    return steps;
+  }
   std::vector<Nanos> durations() const {
-    std::vector<Nanos> times;
-    times.reserve(count());
-    for (Index step = 0; step < count(); ++step)
-      times.push_back(boundaries[step + 1] - boundaries[step]);
+    std::vector<Nanos> times(count());
+    std::ranges::transform(each(), times.begin(), &Interval::duration);
     return times;
   }
 };

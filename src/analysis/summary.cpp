@@ -93,6 +93,32 @@ std::string summarise(const Report& report) {
                      format_percent(share(work, all)));
 }
 
+std::string describe_straggler(const Ranks& ranks) {
+  const Straggler& slow = *ranks.straggler;
+  const std::string& host = std::ranges::find(ranks.rows, slow.rank, &RankRow::number)->host;
+  const bool one_host =
+      std::ranges::all_of(ranks.rows, [&](const RankRow& row) { return row.host == host; });
+  return fmt::format(
+      "rank {}{}, which {}{}", slow.rank, one_host || host.empty() ? "" : " on " + host,
+      slow.cause == Cause::gpu ? "has more or slower GPU work"
+                               : fmt::format("is slowed by {}", words_of(slow.cause).label),
+      slow.place ? " (" + describe(*slow.place) + ")" : "");
+}
+
+std::string summarise_ranks(const Report& report, const Ranks& ranks) {
+  const double all = report.breakdown.total();
+  const std::string lead = ranks.straggler ? "The job waits for " + describe_straggler(ranks)
+                           : ranks.waiting > ranks.communicating
+                               ? "The ranks wait for each other, with no one rank to blame"
+                               : "The GPUs wait for communication, and no rank lags behind";
+  return fmt::format(
+      "{}. On average a rank spends {} of {} waiting for others and {} communicating.", lead,
+      format_percent(share(ranks.waiting, all)),
+      report.mean_step ? "every " + format_duration(*report.mean_step) + " step"
+                       : format_duration(all),
+      format_percent(share(ranks.communicating, all)));
+}
+
 void judge_idle_window(const Trace& trace, Report& report) {
   const auto& problems = trace.problems;
   const auto blind = std::ranges::find(problems, ProblemKind::not_recorded, &Problem::kind);
@@ -105,6 +131,11 @@ void judge_idle_window(const Trace& trace, Report& report) {
   const std::string unknown = "It is not known whether the GPU was used: ";
   if (blind != problems.end()) {
     report.summary = unknown + blind->text;
+  } else if (trace.run && !has_kernels &&
+             (trace.run->went_on || (trace.excerpts && trace.run->cuda_processes > 0))) {
+    report.summary = unknown +
+                     "no kernel ran in the part that was recorded. Record another part, with a "
+                     "different --delay or --duration.";
   } else if (launched && !has_kernels) {
     report.summary = unknown + "the program launched kernels, but the trace has none of them.";
   } else if (trace.cut_short && has_kernels) {

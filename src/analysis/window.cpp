@@ -81,6 +81,14 @@ Window choose_window(const Model& model) {
   return window;
 }
 
+Window excerpt_window(const Model& model) {
+  if (model.trace.covers_start) return choose_window(model);
+  auto steps = marked_steps(model);
+  if (!steps) steps = repeating_steps(model, model.trace.span);
+  const Window window = with_steps_if_they_cover(model.trace.span, steps);
+  return window.steps ? Window{window.steps->span(), window.steps} : window;
+}
+
 Window fixed_window(const Model& model, const Interval& limits) {
   auto steps = marked_steps(model);
   if (steps) {

@@ -18,6 +18,13 @@ inline Nanos monotonic_now() {
   return now.tv_sec * kSecond + now.tv_nsec;
 }
 
+// What to add to a time on this host's monotonic clock to get the time since 1970.
+inline Nanos wall_clock_offset() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return now.tv_sec * kSecond + now.tv_nsec - monotonic_now();
+}
+
 template <class Number>
 constexpr double to_ms(Number nanos) {
   return static_cast<double>(nanos) / kMillisecond;

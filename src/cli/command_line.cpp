@@ -18,7 +18,14 @@ void add_shared_flags(CLI::App& command, std::string& html, std::vector<std::str
 CLI::App* add_profile(CLI::App& app, ProfileFlags& flags) {
   auto* command = app.add_subcommand("profile", "Run a program, record it, and say why it is slow");
   command->add_option("-o,--output", flags.output, "Where to save the recording")
-      ->type_name("FILE");
+      ->type_name("FILE|FOLDER");
+  command->add_option("--delay", flags.delay, "Start recording after this long, such as 90s or 5m")
+      ->type_name("TIME");
+  command
+      ->add_option("--duration", flags.duration,
+                   "Record this long, then report while the program goes on")
+      ->type_name("TIME");
+  command->add_flag("--sample", flags.sample, "Record short windows across a job of any length");
   command->add_flag("-f,--force", flags.force, "Replace that file if it exists");
   add_shared_flags(*command, flags.html, flags.what_if);
   command->footer("After the options comes the program to run: gpuwhy profile python train.py");
@@ -26,8 +33,12 @@ CLI::App* add_profile(CLI::App& app, ProfileFlags& flags) {
 }
 
 CLI::App* add_report(CLI::App& app, ReportFlags& flags) {
-  auto* command = app.add_subcommand("report", "Report on a recording or a PyTorch profiler trace");
-  command->add_option("FILE", flags.file, "The recording or trace")->required();
+  auto* command =
+      app.add_subcommand("report", "Report on a recording, or on another profiler's trace");
+  command
+      ->add_option("FILE", flags.paths,
+                   "A recording, a trace or a folder of them; or one for each rank")
+      ->required();
   command->add_flag("--json", flags.json, "Print JSON");
   add_shared_flags(*command, flags.html, flags.what_if);
   command->add_option("--perfetto", flags.perfetto, "Also write the timeline for ui.perfetto.dev")

@@ -14,7 +14,7 @@ constexpr int kBadInput = 2;
 constexpr int kOwnFailure = 125;
 
 struct ReportFlags {
-  std::string file;
+  std::vector<std::string> paths;
   bool json = false;
   std::string html, perfetto;
   std::vector<std::string> what_if;
@@ -25,6 +25,8 @@ struct ProfileFlags {
   std::vector<std::string> command;
   std::string output;
   bool force = false;
+  std::string delay, duration;
+  bool sample = false;
   std::string html;
   std::vector<std::string> what_if;
 };

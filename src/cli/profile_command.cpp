@@ -1,7 +1,11 @@
+#include <fmt/format.h>
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/files.hpp"
+#include "cli/inputs.hpp"
+#include "cli/shared_flags.hpp"
 #include "cli/terminal.hpp"
+#include "format/job_place.hpp"
+#include "profile/output_name.hpp"
 #include "profile/record_run.hpp"
 #include "render/html.hpp"
 #include "render/report_text.hpp"
@@ -9,17 +13,43 @@
 namespace gpuwhy {
 namespace {
 
-void report_on(const std::string& recording, const AnalysisOptions& options,
-               const std::string& html) {
-  const Analysed result = analyse_path(recording, options);
+std::string report_command_for(const std::string& path) {
+  return "gpuwhy report " + printable(shell_quote((path.starts_with('-') ? "./" : "") + path));
+}
+
+// The program has run, so its status stands whatever happens to the report.
+void report_on(const std::filesystem::path& recording, const AnalysisOptions& options,
+               const std::string& html) try {
+  // One rank's own verdict would mislead, and hundreds of them would flood the terminal.
+  const auto rank = rank_from_environment();
+  if (rank) {
+    complain(fmt::format(
+        "rank {} is saved in {}. For the whole job: {}", rank->number, recording.string(),
+        report_command_for(recording.has_parent_path() ? recording.parent_path() : ".")));
+    if (html.empty()) return;
+  }
+  const Analysed result = analyse_paths({recording}, options);
   const std::string text =
-      "\n" + render_text(result.report, style_for(stderr)) + "\nSee it again: gpuwhy report " +
-      printable(shell_quote((recording.starts_with('-') ? "./" : "") + recording)) + "\n";
-  std::fputs(text.c_str(), stderr);
+      fmt::format("\n{}\nSee it again: {}\n", render_text(result.report, style_for(stderr)),
+                  report_command_for(recording));
+  if (!rank) std::fputs(text.c_str(), stderr);
   if (!html.empty()) {
     write_export(html,
                  [&](const Append& append) { append(render_html(result.trace, result.report)); });
   }
+} catch (const std::exception& error) {
+  complain(error.what());
+}
+
+TracingPlan plan_of(const ProfileFlags& flags) {
+  TracingPlan plan{.sample = flags.sample};
+  if (!flags.delay.empty()) plan.delay = parse_time(flags.delay, "--delay");
+  if (!flags.duration.empty()) {
+    plan.duration = parse_time(flags.duration, "--duration");
+    if (plan.duration == 0)
+      throw UserError("--duration of 0 would record nothing. Leave it out to record to the end.");
+  }
+  return plan;
 }
 
 }  // namespace
@@ -28,15 +58,18 @@ int profile_command(const ProfileFlags& flags) {
   if (flags.command.empty())
     throw UserError("name a program to run, as in: gpuwhy profile python train.py");
   const AnalysisOptions options{.other_gpus = parse_what_ifs(flags.what_if),
-                                .speed_curve = !flags.html.empty()};
-  check_export_path(flags.html, flags.output);
-  const RecordedRun run = record_run({flags.command, flags.output, flags.force, complain});
-  // The program has run, so its status stands whatever happens to the report.
-  try {
-    if (!run.recording.empty()) report_on(run.recording, options, flags.html);
-  } catch (const std::exception& error) {
-    complain(error.what());
-  }
+                                .speed_curve = !flags.html.empty(),
+                                .keep_stalls = !flags.html.empty()};
+  const std::string html = name_for_this_rank(flags.html);
+  check_export_path(html, {std::filesystem::is_directory(flags.output)
+                               ? ""
+                               : name_for_this_rank(flags.output).string()});
+  const auto report = [&](const std::filesystem::path& recording) {
+    report_on(recording, options, html);
+  };
+  const RecordedRun run =
+      record_run({flags.command, flags.output, flags.force, plan_of(flags), complain, report});
+  if (!run.recording.empty()) report(run.recording);
   return end_like(run.status);
 }
 

@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "cli/files.hpp"
+#include "cli/inputs.hpp"
+#include "cli/shared_flags.hpp"
 #include "cli/terminal.hpp"
 #include "render/html.hpp"
 #include "render/perfetto.hpp"
@@ -21,10 +22,11 @@ std::optional<Nanos> as_time(std::optional<double> seconds, const std::string& f
 
 int report_command(const ReportFlags& flags) {
   const AnalysisOptions options{as_time(flags.from, "--from"), as_time(flags.to, "--to"),
-                                parse_what_ifs(flags.what_if), !flags.html.empty()};
-  check_export_path(flags.html, flags.file);
-  check_export_path(flags.perfetto, flags.file);
-  const Analysed result = analyse_path(flags.file, options);
+                                parse_what_ifs(flags.what_if), !flags.html.empty(),
+                                !flags.html.empty() || !flags.perfetto.empty()};
+  check_export_path(flags.html, flags.paths);
+  check_export_path(flags.perfetto, flags.paths);
+  const Analysed result = analyse_paths(flags.paths, options);
   if (!flags.html.empty()) {
     write_export(flags.html,
                  [&](const Append& append) { append(render_html(result.trace, result.report)); });

@@ -9,6 +9,7 @@ namespace gpuwhy {
 constexpr const char* kPartsVariable = "GPUWHY_PARTS";
 constexpr const char* kPartsFolderSuffix = ".parts";
 constexpr const char* kPartExtension = ".part";
+constexpr const char* kLauncherPart = "launcher.part";
 constexpr const char* kStacksExtension = ".stacks";
 
 // Why a process has no GPU activity in its part, or no part.

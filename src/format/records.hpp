@@ -31,6 +31,9 @@ struct Launch : Record<3> {
   Field unix_seconds;
   Driver driver;
   TextId visible_devices;  // "=" and the value of CUDA_VISIBLE_DEVICES, where it was set
+  Field wall_clock_offset;
+  Field rank, world_size;  // a world of 0 outside a distributed job
+  Field delay, duration, sample;
 };
 
 struct Exit : Record<4> {
@@ -40,13 +43,15 @@ struct Exit : Record<4> {
 // The recorder was loaded into a process, by CUDA or by NVTX.
 struct Process : Record<5> {
   Field time, pid;
-  TextId name;
+  TextId name, host;
+  Field wall_clock_offset;
 };
 
 // CUPTI is recording in this process.
 struct Attach : Record<6> {
   Field time, cupti_version, driver_version;
   TextId library;
+  Field rank, world_size;
 };
 
 // The process exited normally and everything before this is complete.
@@ -154,7 +159,7 @@ struct CpuReading : Record<22> {
   Field time, cores, idle;
 };
 
-// The last two live only in a .stacks part, which never enters a recording: raw stack memory may
+// The next two live only in a .stacks part, which never enters a recording: raw stack memory may
 // hold secrets. A `Blob` record comes just before each and holds its bytes.
 constexpr int kBlobTag = 23;
 
@@ -168,6 +173,19 @@ struct RawStack : Record<25> {
   Field time, thread, correlation;
   ThreadState state;
   Field period, pc, sp, frame_pointer;
+};
+
+enum class TracingChange : Field { off, on, on_from_start };
+
+// Only where the program is not traced throughout.
+struct Tracing : Record<26> {
+  Field time;
+  TracingChange change;
+};
+
+// In place of Exit: the recording is over and the program goes on.
+struct Leave : Record<27> {
+  Field time;
 };
 
 }  // namespace gpuwhy::rec

@@ -39,8 +39,10 @@ Trace ForeignTrace::finish(std::optional<Nanos> start, std::optional<Nanos> end)
   stacks_.finish();
   if (!start && work_) start = work_->start;
   if (!end && work_) end = work_->end;
-  if (trace().cut_short && gpu_work_)
+  if (trace().cut_short && gpu_work_) {
     end = std::min(gpu_work_->end, calls_.value_or(*gpu_work_).end);
+    trace().mostly_lost = *end - work_->start < work_->duration() / 2;
+  }
   return builder_.finish(start, end);
 }
 

@@ -238,6 +238,11 @@ class NsysImporter {
         }
       });
     }
+    file_.for_each_row("TARGET_INFO_SYSTEM_ENV", {"name", "value"}, [&](const SqliteRow& row) {
+      if (row.text(0) != "Hostname") return;
+      for (const auto& [id, index] : processes_)
+        out_.trace().ranks[index].host = valid_utf8(row.text(1));
+    });
     file_.for_each_row("MPI_RANKS", {"globalTid", "rank"}, [&](const SqliteRow& row) {
       out_.trace().ranks[process(row[0])].number = row.number(1);
     });

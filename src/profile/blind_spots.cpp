@@ -42,12 +42,12 @@ void BlindSpots::check_gpu_use(pid_t pid, const std::string& name) {
   }
 }
 
-std::vector<std::string> BlindSpots::findings() const {
+std::vector<std::string> BlindSpots::findings(bool has_parts) const {
   std::set<std::string> found;
   for (const auto& [pid, name] : unrecorded_) {
     found.insert(unrecorded_start(name));
   }
-  if (recorded_.empty()) {
+  if (recorded_.empty() && !has_parts) {
     for (const std::string& name : handovers_) {
       found.insert(name +
                    " may have run the work where the recorder cannot follow. Put gpuwhy profile "

@@ -18,8 +18,8 @@ class BlindSpots {
 
   void look();
 
-  // Each is a cause and a next step.
-  std::vector<std::string> findings() const;
+  // Each is a cause and a next step. Parts show that the recorder did follow, as it can under srun.
+  std::vector<std::string> findings(bool has_parts) const;
 
   // Processes in which CUDA loaded the recorder. Each should have left a part.
   std::size_t recorded_processes() const { return recorded_.size(); }

@@ -15,7 +15,7 @@ namespace gpuwhy {
 class LauncherPart {
  public:
   explicit LauncherPart(const std::filesystem::path& folder)
-      : path_((folder / "launcher").string() + kPartExtension), writer_(random_source()) {}
+      : path_(folder / kLauncherPart), writer_(random_source()) {}
 
   template <class Add>
   void write(Add&& add) {

@@ -33,11 +33,13 @@ void record(const GpuState& gpu, RecordWriter& out) {
 
 }  // namespace
 
-MachineWatch::MachineWatch(std::shared_ptr<LauncherPart> part) {
-  std::thread([part = std::move(part), running = running_] {
+MachineWatch::MachineWatch(std::shared_ptr<LauncherPart> part, const TracingPlan& plan) {
+  std::thread([part = std::move(part), running = running_, plan] {
     const auto nvml = Nvml::open();
     CpuMeter cpu;
     for (int count = 0; *running; ++count) {
+      while (*running && !plan.traces_at(monotonic_now()))
+        std::this_thread::sleep_for(kEarlyPeriod);
       const auto gpus = nvml ? nvml->read() : std::vector<GpuState>{};
       const auto load = cpu.read();
       part->write([&](RecordWriter& out) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 
+#include "format/tracing_plan.hpp"
 #include "profile/launcher_part.hpp"
 
 namespace gpuwhy {
@@ -11,7 +12,7 @@ namespace gpuwhy {
 // a hung driver cannot hold up the report.
 class MachineWatch {
  public:
-  explicit MachineWatch(std::shared_ptr<LauncherPart> part);
+  MachineWatch(std::shared_ptr<LauncherPart> part, const TracingPlan& plan);
   ~MachineWatch() { *running_ = false; }
 
  private:

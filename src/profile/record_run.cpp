@@ -1,13 +1,14 @@
 #include "profile/record_run.hpp"
 
-#include <fmt/chrono.h>
-#include <sys/utsname.h>
+#include <fmt/format.h>
 
 #include "base/strings.hpp"
 #include "base/text.hpp"
+#include "format/job_place.hpp"
 #include "nvidia/driver_presence.hpp"
 #include "profile/blind_spots.hpp"
 #include "profile/machine_watch.hpp"
+#include "profile/output_name.hpp"
 #include "profile/parts_folder.hpp"
 
 namespace gpuwhy {
@@ -29,66 +30,27 @@ std::string recorder_path() {
   return path;
 }
 
-// Named after the script where there is one: train-20260131-142501.gpuwhy.
-fs::path fresh_name(const std::vector<std::string>& command) {
-  const auto script =
-      std::ranges::find_if(command, [](auto& word) { return word.ends_with(".py"); });
-  const fs::path program = script != command.end() ? *script : command.front();
-  const std::string stem = fmt::format("{}-{:%Y%m%d-%H%M%S}", program.stem().string().substr(0, 80),
-                                       fmt::localtime(std::time(nullptr)));
-  fs::path name = stem + ".gpuwhy";
-  for (int copy = 2; fs::exists(name) || fs::exists(parts_folder_of(name)); ++copy) {
-    name = fmt::format("{}-{}.gpuwhy", stem, copy);
-  }
-  return name;
-}
-
-void check_output(const fs::path& output, bool overwrite) {
-  if (fs::exists(output) && !fs::is_regular_file(output)) {
-    throw UserError(output.string() + " is not a plain file. Give -o the name of a new file.");
-  }
-  if (fs::exists(output) && !overwrite) {
-    throw UserError(output.string() +
-                    " exists. Choose another name, or add --force to replace it.");
-  }
-}
-
-// Making the folder also reserves the name. Returns the error of a full disk, and throws others.
-std::error_code reserve_output(const RunRequest& request, fs::path& output) {
-  while (true) {
-    output = request.output.empty() ? fresh_name(request.command) : request.output;
-    check_output(output, request.overwrite);
-    const fs::path folder = parts_folder_of(output);
-    std::error_code error;
-    if (fs::create_directory(folder, error)) return {};
-    if (error.value() == ENOSPC || error.value() == EDQUOT) return error;
-    if (error) {
-      throw UserError("cannot write " + output.string() + ": " + error.message() +
-                      ". Choose another place with -o.");
-    }
-    if (!request.output.empty()) {
-      throw UserError(folder.string() +
-                      " holds a recording that is running or was cut short. Open it with gpuwhy "
-                      "report, remove it, or choose another name.");
-    }
-  }
-}
-
-void record_launch(const RunRequest& request, bool has_driver, RecordWriter& out) {
+void record_launch(const RunRequest& request, const TracingPlan& plan, bool has_driver,
+                   RecordWriter& out) {
   std::string command;
   for (const auto& word : request.command) {
     command.append(command.empty() ? "" : " ").append(shell_quote(word));
   }
-  utsname machine{};
-  uname(&machine);
+  const auto rank = rank_from_environment();
   const char* visible = getenv("CUDA_VISIBLE_DEVICES");
   out.add(rec::Launch{{},
-                      monotonic_now(),
+                      plan.launched,
                       out.text(command),
-                      out.text(machine.nodename),
+                      out.text(host_name()),
                       std::time(nullptr),
                       has_driver ? rec::Driver::present : rec::Driver::missing,
-                      out.text(visible != nullptr ? std::string("=") + visible : "")});
+                      out.text(visible != nullptr ? std::string("=") + visible : ""),
+                      wall_clock_offset(),
+                      rank ? rank->number : 0,
+                      rank ? rank->world_size : 0,
+                      plan.delay,
+                      plan.duration,
+                      plan.sample ? 1 : 0});
 }
 
 void record_blind_spot(LauncherPart& part, const std::string& text) {
@@ -99,7 +61,7 @@ void record_blind_spot(LauncherPart& part, const std::string& text) {
 
 // Leaves another tool's injection alone, since the user asked for that too.
 Environment recorder_environment(const std::string& recorder, const fs::path& folder,
-                                 LauncherPart& part) {
+                                 const TracingPlan& plan, LauncherPart& part) {
   const char* other = getenv(kInjectionVariable);
   if (other != nullptr && *other != '\0' && base_name(other) != kRecorderName) {
     record_blind_spot(part,
@@ -109,28 +71,78 @@ Environment recorder_environment(const std::string& recorder, const fs::path& fo
   }
   return {{kInjectionVariable, recorder},
           {"NVTX_INJECTION64_PATH", recorder},
-          {kPartsVariable, fs::absolute(folder)}};
+          {kPartsVariable, fs::absolute(folder)},
+          {kPlanVariable, plan.encode()}};
 }
 
-ExitStatus supervise(Program& program, BlindSpots& blind_spots,
-                     const std::shared_ptr<LauncherPart>& part) {
-  const MachineWatch watch(part);
-  const Nanos started = monotonic_now();
-  Nanos flushed = started;
-  const ExitStatus status = program.wait([&] {
-    blind_spots.look();
+// Watches the program until it ends or the plan is over, and then saves the recording.
+class Supervisor {
+ public:
+  Supervisor(const RunRequest& request, const TracingPlan& plan, fs::path output,
+             std::shared_ptr<LauncherPart> part, BlindSpots blind_spots)
+      : request_(request),
+        plan_(plan),
+        output_(std::move(output)),
+        part_(std::move(part)),
+        blind_spots_(std::move(blind_spots)),
+        watch_(std::in_place, part_, plan) {}
+
+  RecordedRun see_through(Program& program) {
+    const ExitStatus status = program.wait([&] { return tick(); });
+    if (!watch_) return {status};
+    part_->write([&](RecordWriter& out) {
+      out.add(rec::Exit{{}, monotonic_now(), status.code, status.signal});
+    });
+    return {status, save()};
+  }
+
+ private:
+  Nanos tick() {
+    constexpr Nanos kLastFlush = 750 * kMillisecond;
+    if (!watch_) return kSecond;
     const Nanos now = monotonic_now();
-    if (now - flushed > kSecond) {
-      part->flush();
-      flushed = now;
+    if (plan_.is_over(now - kClosingTime - kLastFlush)) {
+      part_->write([&](RecordWriter& out) { out.add(rec::Leave{{}, now}); });
+      request_.on_plan_over(save());
+      return kSecond;
     }
-    return std::clamp((now - started) / 20, 10 * kMillisecond, 250 * kMillisecond);
-  });
-  part->write([&](RecordWriter& out) {
-    out.add(rec::Exit{{}, monotonic_now(), status.code, status.signal});
-  });
-  return status;
-}
+    // A process that starts CUDA after the plan is over is rightly left alone.
+    if (!plan_.is_over(now)) blind_spots_.look();
+    if (now - flushed_ > kSecond) {
+      part_->flush();
+      flushed_ = now;
+    }
+    return std::clamp((now - plan_.launched) / 20, 10 * kMillisecond, 250 * kMillisecond);
+  }
+
+  fs::path save() {
+    watch_.reset();
+    fs::path folder = parts_folder_of(output_);
+    const bool has_parts = count_parts(folder) > 1;
+    for (const auto& finding : blind_spots_.findings(has_parts)) record_blind_spot(*part_, finding);
+    if (blind_spots_.recorded_processes() > 0 && !has_parts) {
+      record_blind_spot(*part_,
+                        "the recorder was loaded but could not write to " + folder.string() +
+                            ". Choose a place with room that the program may write to, with -o.");
+    }
+    part_->flush();
+    try {
+      save_recording(folder, output_);
+    } catch (const UserError& error) {
+      request_.warn(error.what());
+      return folder;
+    }
+    return output_;
+  }
+
+  const RunRequest& request_;
+  TracingPlan plan_;
+  fs::path output_;
+  std::shared_ptr<LauncherPart> part_;
+  BlindSpots blind_spots_;
+  std::optional<MachineWatch> watch_;  // until the recording is saved
+  Nanos flushed_ = monotonic_now();
+};
 
 RecordedRun run_unrecorded(const RunRequest& request, std::error_code reason) {
   request.warn("cannot write a recording (" + reason.message() +
@@ -149,8 +161,10 @@ RecordedRun record_run(const RunRequest& request) {
   const fs::path folder = parts_folder_of(output);
   const bool has_driver = driver_present();
   const auto part = std::make_shared<LauncherPart>(folder);
-  const Environment environment = recorder_environment(recorder, folder, *part);
-  part->write([&](RecordWriter& out) { record_launch(request, has_driver, out); });
+  TracingPlan plan = request.plan;
+  plan.launched = monotonic_now();
+  const Environment environment = recorder_environment(recorder, folder, plan, *part);
+  part->write([&](RecordWriter& out) { record_launch(request, plan, has_driver, out); });
   if (const auto full = part->flush()) {
     fs::remove_all(folder);
     return run_unrecorded(request, full);
@@ -166,22 +180,7 @@ RecordedRun record_run(const RunRequest& request) {
   }
   BlindSpots blind_spots(program->pid(), recorder, has_driver);
   blind_spots.check_name(fs::path(request.command.front()).filename());
-  const ExitStatus status = supervise(*program, blind_spots, part);
-
-  for (const auto& finding : blind_spots.findings()) record_blind_spot(*part, finding);
-  if (blind_spots.recorded_processes() > 0 && count_parts(folder) <= 1) {
-    record_blind_spot(*part,
-                      "the recorder was loaded but could not write to " + folder.string() +
-                          ". Choose a place with room that the program may write to, with -o.");
-  }
-  part->flush();
-  try {
-    save_recording(folder, output);
-  } catch (const UserError& error) {
-    request.warn(error.what());
-    return {status, folder};
-  }
-  return {status, output};
+  return Supervisor(request, plan, output, part, std::move(blind_spots)).see_through(*program);
 }
 
 }  // namespace gpuwhy

@@ -5,20 +5,25 @@
 #include <string>
 #include <vector>
 
+#include "format/tracing_plan.hpp"
 #include "launch/program.hpp"
 
 namespace gpuwhy {
 
 struct RunRequest {
   std::vector<std::string> command;
-  std::filesystem::path output;  // empty for a fresh name in the current folder
+  std::filesystem::path output;  // a folder, or empty, for a fresh name
   bool overwrite = false;
+  TracingPlan plan;
   std::function<void(const std::string&)> warn;
+  // Gets the recording if the plan is over while the program goes on.
+  std::function<void(const std::filesystem::path&)> on_plan_over;
 };
 
 struct RecordedRun {
   ExitStatus status;
-  // The file, or the folder of parts if they could not be joined. Empty if nothing was written.
+  // The file, or the folder of parts if they could not be joined. Empty if nothing was written, or
+  // if it was handed over earlier.
   std::filesystem::path recording;
 };
 

@@ -26,12 +26,13 @@ std::string script_element(std::string_view id, std::string_view json) {
 // A long run shows the slowest of each few steps, so that no stall is lost.
 void step_times(CompactJsonWriter& json, const std::optional<Steps>& steps) {
   const std::vector<Nanos> times = steps ? steps->durations() : std::vector<Nanos>{};
+  const std::vector<Interval> each = steps ? steps->each() : std::vector<Interval>{};
   const std::size_t group = times.size() / kMostPoints + 1;
   json.field("steps_per_point", static_cast<std::int64_t>(group));
   json.key("step_times").array([&] {
     for (std::size_t first = 0; first < times.size(); first += group) {
       const auto some = std::span(times).subspan(first, std::min(group, times.size() - first));
-      json.values(std::array{to_ms(steps->boundaries[first]), to_ms(std::ranges::max(some))});
+      json.values(std::array{to_ms(each[first].start), to_ms(std::ranges::max(some))});
     }
   });
 }
@@ -76,7 +77,7 @@ std::string drawing_data(const Trace& trace, const Report& report) {
       for (const auto& [gpu, program] : report.speed_curve) json.values(std::array{gpu, program});
     });
     step_times(json, report.window.steps);
-    json.key("readings").objects(report.devices, [&](const auto& used) {
+    json.key("readings").objects(report.shown_devices(), [&](const auto& used) {
       readings(json, trace.devices[used.device]);
     });
     json.key("timeline").object([&] { timeline(json, pack_timeline(trace, report)); });

@@ -41,9 +41,9 @@ class PerfettoWriter {
     write_stacks();
     write_operations();
     write_stalls(report);
-    slice("gpuwhy", as_json(kAnalysedWindow), {kStallRow, 0}, report.window);
+    slice("gpuwhy", as_json(kAnalysedWindow), {kStallRow, 0}, unbroken_window(report));
     row_name("process_name", kStallRow, 0, "gpuwhy");
-    for (const DeviceReport& device : report.devices) {
+    for (const DeviceReport& device : report.shown_devices()) {
       row_name("process_name", device.device, 0,
                fmt::format("GPU {} {}", device.number, device.name));
       write_counters(device);
@@ -52,6 +52,13 @@ class PerfettoWriter {
   }
 
  private:
+  // The time between sampled windows would read back as idle, so the last stands for them all.
+  static Interval unbroken_window(const Report& report) {
+    if (report.window.skipped == 0) return report.window;
+    return *std::find_if(report.windows.rbegin(), report.windows.rend(),
+                         [](auto& row) { return row.counted; });
+  }
+
   template <class... Values>
   void event(fmt::format_string<Values...> format, Values&&... values) {
     pending_ += std::exchange(first_, false) ? "\n" : ",\n";
@@ -219,7 +226,7 @@ class PerfettoWriter {
       slice("gpuwhy", as_json(words_of(stall.cause).label),
             {stall.device, kStallRow + stall.device}, stall);
     }
-    for (const DeviceReport& device : report.devices) {
+    for (const DeviceReport& device : report.shown_devices()) {
       row_name("thread_name", device.device, kStallRow + device.device, "why it waits");
     }
   }

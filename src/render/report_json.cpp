@@ -41,12 +41,25 @@ class ReportJson : public JsonWriter {
       key("copies").objects(report.copies, [&](const auto& row) { copy(row); });
       key("ranges").objects(first_rows(report.ranges), [&](const auto& row) { range(row); });
       key("failed_calls").objects(report.failed_calls, [&](const auto& row) { failed_call(row); });
+      key("windows").objects(first_rows(report.windows), [&](const auto& row) { window(row); });
+      key("drift").object_or_null(report.drift, [&](const Drift& drift) {
+        field("step_change_percent",
+              drift.step_change ? std::optional(100 * *drift.step_change) : std::nullopt);
+        field("notable", drift.notable);
+        field("text", drift.text);
+      });
+      key("ranks").object_or_null(report.ranks,
+                                  [&](const auto& job) { ranks(job, report.breakdown.total()); });
       key("run").object_or_null(report.run, [&](const auto& facts) { run(facts); });
       key("warnings").values(report.warnings);
     });
   }
 
  private:
+  void optional_milliseconds(std::string_view name, std::optional<double> nanos) {
+    field(name, nanos ? std::optional(to_ms(*nanos)) : std::nullopt);
+  }
+
   void breakdown(const Breakdown& times) {
     for (const auto& words : kCauses) {
       if (words.cause != Cause::unknown || times[words.cause] > 0)
@@ -59,18 +72,17 @@ class ReportJson : public JsonWriter {
       field("cause", words_of(report.cause).id);
       field("summary", report.summary);
     });
-    milliseconds("window_ms", static_cast<double>(report.window.duration()));
+    milliseconds("window_ms", static_cast<double>(report.window.analysed()));
     milliseconds("window_start_ms", static_cast<double>(report.window.start));
     milliseconds("trace_ms", static_cast<double>(report.span.end));
     key("breakdown_ms").object([&] { breakdown(report.breakdown); });
     key("steps").object_or_null(report.window.steps, [&](const Steps& steps) {
       field("count", steps.count());
       milliseconds("median_ms", static_cast<double>(median(steps.durations())));
-      milliseconds("mean_ms", static_cast<double>(steps.span().duration()) / steps.count());
+      milliseconds("mean_ms", *report.mean_step);
       field("source", steps.from_markers ? "markers" : "pattern");
     });
-    field("profiler_cost_ms",
-          report.profiler_cost ? std::optional(to_ms(*report.profiler_cost)) : std::nullopt);
+    optional_milliseconds("profiler_cost_ms", report.profiler_cost);
   }
 
   void what_if(const WhatIf& row) {
@@ -124,6 +136,8 @@ class ReportJson : public JsonWriter {
 
   void device(const DeviceReport& row) {
     field("number", row.number);
+    field("rank", row.rank);
+    field("shown", row.shown);
     field("name", unless_empty(row.name));
     field("operations", row.operations);
     milliseconds("busy_ms", row.busy);
@@ -185,11 +199,45 @@ class ReportJson : public JsonWriter {
     optional_place("location", row.place);
   }
 
+  void window(const WindowRow& row) {
+    milliseconds("start_ms", static_cast<double>(row.start));
+    milliseconds("window_ms", static_cast<double>(row.duration()));
+    field("cause", words_of(row.cause).id);
+    optional_milliseconds("step_ms", row.step);
+    field("counted", row.counted);
+    key("breakdown_ms").object([&] { breakdown(row.breakdown); });
+  }
+
+  void ranks(const Ranks& job, double window) {
+    field("count", static_cast<std::int64_t>(job.rows.size()));
+    field("world_size", job.world_size);
+    field("shown", job.shown);
+    field("matched_by_order", job.matched_by_order);
+    milliseconds("waiting_ms", job.waiting);
+    milliseconds("communication_ms", job.communicating);
+    key("straggler").object_or_null(job.straggler, [&](const Straggler& slow) {
+      field("rank", slow.rank);
+      field("cause", words_of(slow.cause).id);
+      optional_place("location", slow.place);
+      key("others").values(slow.others);
+    });
+    key("each").objects(job.rows, [&](const RankRow& row) {
+      field("rank", row.number);
+      field("host", unless_empty(row.host));
+      field("cause", words_of(row.cause).id);
+      optional_milliseconds("step_ms", row.step);
+      milliseconds("gpu_ms", row.working * window);
+      milliseconds("waiting_ms", row.waiting * window);
+      milliseconds("communication_ms", row.communicating * window);
+    });
+  }
+
   void run(const Run& facts) {
     field("command", unless_empty(facts.command));
     field("host", unless_empty(facts.host));
     field("exit_code", facts.exit_code);
     field("signal", facts.exit_signal);
+    field("went_on", facts.went_on);
     field("cuda_processes", facts.cuda_processes);
     milliseconds("wall_ms", static_cast<double>(facts.wall_time));
   }

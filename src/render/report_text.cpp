@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "render/job_text.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -43,10 +44,12 @@ class ReportText {
  public:
   ReportText(const Report& report, TerminalStyle style) : report_(report), page_(style) {
     verdict();
-    if (report.cause != Cause::unused && report.cause != Cause::unknown) {
+    if (report.is_judged()) {
       breakdown();
       fixes();
     }
+    if (report.ranks) add_ranks(report, page_);
+    add_windows(report, page_);
     locations();
     kernels();
     copies();
@@ -63,7 +66,10 @@ class ReportText {
   std::string percent(double time) const {
     return format_percent(share(time, report_.breakdown.total()));
   }
-  std::string scope() const { return report_.window.steps ? ", each step" : ""; }
+  std::string scope() const {
+    return (report_.ranks ? fmt::format(" on rank {}", report_.ranks->shown) : "") +
+           (report_.window.steps ? ", each step" : "");
+  }
   std::string times(std::int64_t count) const {
     const double each_step = static_cast<double>(count) * report_.per_step();
     return fmt::format("{:.{}f}×", each_step, each_step < 0.95 ? 2 : 0);
@@ -80,7 +86,9 @@ class ReportText {
                                   gpu.advice));
     }
     const auto& run = report_.run;
-    if (run && run->exit_signal) {
+    if (run && run->went_on) {
+      page_.paragraph("The recording ended before the program did.");
+    } else if (run && run->exit_signal) {
       page_.paragraph(fmt::format("The program was ended by signal {} ({}).", *run->exit_signal,
                                   strsignal(*run->exit_signal)));
     } else if (run && run->exit_code.value_or(0) != 0) {
@@ -90,13 +98,18 @@ class ReportText {
 
   std::string window_title() const {
     const Window& window = report_.window;
+    if (window.skipped > 0) {
+      return fmt::format("{} ({} sampled from {})",
+                         window.steps ? "Each step" : "Where the time goes",
+                         duration(window.analysed()), duration(window.duration()));
+    }
     if (!window.steps)
       return fmt::format("From {:.3f} s to {:.3f} s (no repeating steps)",
                          to_ms(window.start) / 1000, to_ms(window.end) / 1000);
     std::string title = fmt::format("Each step ({} in {}", count_of(window.steps->count(), "step"),
                                     duration(window.duration()));
     if (window.start * 20 > window.duration())
-      title += ", after " + duration(window.start) + " of start-up";
+      title += ", after " + duration(window.start) + (report_.is_partial ? "" : " of start-up");
     return title + ")";
   }
 
@@ -129,7 +142,8 @@ class ReportText {
           Tone::faint, "  ");
     }
     const Nanos startup = report_.window.start - report_.span.start;
-    if (report_.run && report_.window.steps && startup > report_.window.duration()) {
+    if (report_.run && !report_.is_partial && report_.window.steps &&
+        startup > report_.window.duration()) {
       page_.paragraph(
           "Start-up took longer than the steps. The gains here are for the steps alone.",
           Tone::faint, "  ");
@@ -250,7 +264,7 @@ class ReportText {
 
   void devices() {
     if (!report_.devices.empty()) page_.blank();
-    for (const DeviceReport& device : report_.devices) {
+    for (const DeviceReport& device : report_.shown_devices()) {
       page_.paragraph(facts_of(device), Tone::plain, fmt::format("GPU {}: ", device.number));
     }
   }

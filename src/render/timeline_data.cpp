@@ -74,7 +74,7 @@ class RowMaker {
     std::map<Index, std::map<Index, Row>> streams;
     for (const Operation& op : trace_.operations)
       streams[op.device][op.stream].add(op, label_of(op));
-    for (const DeviceReport& device : report.devices) {
+    for (const DeviceReport& device : report.shown_devices()) {
       rows.push_back({fmt::format("GPU {} waits for", device.number), "stalls",
                       std::move(stalls[device.device].segments)});
       int number = 0;

@@ -29,6 +29,8 @@ std::optional<std::int64_t> if_known(rec::Field value) {
   return value > 0 ? std::optional(value) : std::nullopt;
 }
 
+Nanos bounded(Nanos time) { return make_interval(time, 0).start; }
+
 // One process, or gpuwhy itself.
 struct Source {
   Index process = 0;
@@ -42,6 +44,10 @@ struct Source {
   Nanos whole_until = 0;
   // A chunk is missing from here on, until a whole one has followed.
   std::optional<Nanos> hole_from;
+  std::string host;
+  Nanos clock_shift = 0;  // onto the first host's clock
+  std::optional<Excerpt> open_excerpt;
+  std::optional<Nanos> traced_until;
 };
 
 class RecordingReader {
@@ -57,7 +63,7 @@ class RecordingReader {
     handle<rec::Launch, rec::Exit, rec::Process, rec::Attach, rec::End, rec::Problem, rec::Loss,
            rec::Device, rec::Operation, rec::Call, rec::CallTarget, rec::Range, rec::Memory,
            rec::Complete, rec::Frame, rec::Sample, rec::CallSite, rec::Library, rec::GpuReading,
-           rec::CpuReading>();
+           rec::CpuReading, rec::Tracing, rec::Leave>();
   }
 
   Trace read(std::string_view bytes) {
@@ -85,6 +91,8 @@ class RecordingReader {
       run_.wall_time = make_interval(exited_ ? *exited_ : *end, 0).start - *started_;
     }
     trace().run = run_;
+    if (trace().ranks.empty()) trace().ranks[0] = launcher_rank_;
+    close_excerpts();
     trace().covers_start = true;
     trace().profiler_cost = kRecorderCost;
     trace().stacks_are_sampled = true;
@@ -97,7 +105,31 @@ class RecordingReader {
  private:
   template <class... Records>
   void handle() {
-    (reader_.on<Records>([this](const Records& record) { take(record); }), ...);
+    (reader_.on<Records>([this](const Records& record) { take(on_common_clock(record)); }), ...);
+  }
+
+  template <class Record>
+  Record on_common_clock(Record record) {
+    if constexpr (requires { record.wall_clock_offset; })
+      set_clock(text(record.host), record.wall_clock_offset);
+    if constexpr (requires { record.time; })
+      record.time = bounded(bounded(record.time) + source_->clock_shift);
+    if constexpr (requires { record.start; })
+      record.start = bounded(bounded(record.start) + source_->clock_shift);
+    return record;
+  }
+
+  // Each host has its own monotonic clock. Their wall clocks bring them roughly together.
+  void set_clock(const std::string& host, Nanos wall_clock_offset) {
+    source_->host = host;
+    if (wall_clock_offset == 0) return;
+    if (clock_shifts_.empty()) first_offset_ = bounded(wall_clock_offset);
+    source_->clock_shift =
+        clock_shifts_.try_emplace(host, bounded(wall_clock_offset) - first_offset_).first->second;
+  }
+
+  Rank rank_of(rec::Field number, rec::Field world_size) const {
+    return world_size > 0 ? Rank{number, world_size, source_->host} : Rank{.host = source_->host};
   }
 
   Trace& trace() { return builder_.trace(); }
@@ -133,6 +165,8 @@ class RecordingReader {
     started_ = make_interval(launch.time, 0).start;
     run_.command = text(launch.command);
     run_.host = text(launch.host);
+    launcher_rank_ = rank_of(launch.rank, launch.world_size);
+    has_gaps_ = has_gaps_ || launch.delay > 0 || launch.sample != 0;
     run_.driver_missing = launch.driver == rec::Driver::missing;
     if (const std::string visible = text(launch.visible_devices); !visible.empty()) {
       run_.visible_devices = visible.substr(visible.front() == '=' ? 1 : 0);
@@ -145,12 +179,43 @@ class RecordingReader {
         static_cast<int>(exit.signal != 0 ? exit.signal : exit.code);
   }
 
+  void take(const rec::Leave& leave) {
+    exited_ = leave.time;
+    run_.went_on = true;
+  }
+
+  void take(const rec::Tracing& tracing) {
+    if (tracing.change != rec::TracingChange::off) {
+      const bool from_start = tracing.change == rec::TracingChange::on_from_start;
+      has_gaps_ = has_gaps_ || !from_start;
+      source_->open_excerpt = {{tracing.time, tracing.time}, source_->process, from_start};
+      source_->traced_until.reset();
+    } else if (auto excerpt = std::exchange(source_->open_excerpt, std::nullopt)) {
+      excerpt->end = std::max(excerpt->start, tracing.time);
+      excerpts_.push_back(*excerpt);
+      source_->traced_until = tracing.time;
+    }
+  }
+
+  void close_excerpts() {
+    if (!has_gaps_) return;
+    for (const auto& [id, source] : sources_) {
+      if (!source.open_excerpt) continue;
+      excerpts_.push_back(*source.open_excerpt);
+      excerpts_.back().end =
+          std::max(source.open_excerpt->start, source.stopped_at.value_or(source.whole_until));
+      excerpts_.back().to_exit = true;
+    }
+    trace().excerpts = excerpts_;
+  }
+
   void take(const rec::Process& process) {
     source_->label = fmt::format("{} (process {})", text(process.name), process.pid);
   }
 
   void take(const rec::Attach& attach) {
     source_->attached = true;
+    trace().ranks[source_->process] = rank_of(attach.rank, attach.world_size);
     ++run_.cuda_processes;
     first_attach_ = std::min(first_attach_.value_or(attach.time), attach.time);
     take(rec::Complete{{}, attach.time});
@@ -285,7 +350,6 @@ class RecordingReader {
   }
 
   Interval longest_whole_stretch(Nanos end) {
-    const auto bounded = [](Nanos time) { return make_interval(time, 0).start; };
     end = bounded(std::min(end, nameless_from_.value_or(end)));
     holes_.push_back({end, end});
     std::ranges::sort(holes_, {}, &Interval::start);
@@ -316,7 +380,8 @@ class RecordingReader {
     }
     if (!exited_) {
       lose(
-          "The recording has no end: it is cut off, gpuwhy was killed, or the program still runs.");
+          "The recording has no end: the program still runs, gpuwhy was killed, or the file is cut "
+          "off.");
     }
   }
 
@@ -326,12 +391,15 @@ class RecordingReader {
     std::vector<std::string> unfinished;
     for (const auto& [id, source] : sources_) {
       if (!source.attached) continue;
-      end = std::max(end, std::optional(source.stopped_at.value_or(source.whole_until)));
+      const Nanos whole = source.stopped_at.value_or(source.whole_until);
+      end = std::max(
+          end,
+          std::optional(has_gaps_ ? whole : std::min(whole, source.traced_until.value_or(whole))));
       if (source.ended) continue;
       unfinished.push_back(source.label);
       if (source.whole_until + 2 * kSecond < exited_.value_or(0)) trace().incomplete = true;
     }
-    if (!unfinished.empty()) {
+    if (!unfinished.empty() && exited_) {
       builder_.warn(fmt::format(
           "{}{} did not close its recording (a signal, _exit or a full disk), so its last moments "
           "are "
@@ -351,6 +419,11 @@ class RecordingReader {
   Run run_;
   std::optional<Nanos> started_, exited_, first_attach_, nameless_from_;
   std::vector<Interval> holes_;
+  std::vector<Excerpt> excerpts_;
+  bool has_gaps_ = false;
+  Rank launcher_rank_;
+  std::map<std::string, Nanos> clock_shifts_;  // by host
+  Nanos first_offset_ = 0;
   std::int64_t lost_ = 0;
 };
 

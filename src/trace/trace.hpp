@@ -136,7 +136,8 @@ struct Rank {
 // A time in which a process was traced, where it was not traced throughout.
 struct Excerpt : Interval {
   Index process = 0;
-  bool to_exit = false;  // it lasted until the process ended
+  bool from_start = false;  // it began as CUDA did
+  bool to_exit = false;     // it lasted until the process ended
 };
 
 struct Problem {
@@ -155,6 +156,7 @@ struct Run {
   std::optional<int> exit_code, exit_signal;
   Nanos wall_time = 0;
   int cuda_processes = 0;
+  bool went_on = false;  // the recording was over before the program
 };
 
 // The share of the host's dispatch time that the profiler itself took, up to a limit per launch.
@@ -168,16 +170,17 @@ constexpr const char* kAnalysedWindow = "analysed window";
 // How the name of a range that marks a step starts.
 constexpr std::string_view kStepMarker = "ProfilerStep#";
 
-// Times count from the first event, and each vector of events is sorted by time.
-struct Trace {
+// What a trace shares with any part of it.
+struct TraceSetting {
   Interval span;  // where the timeline is known to be whole
   std::optional<Run> run;
   Framework framework = Framework::cuda;
   ProfilerCost profiler_cost;
   bool covers_start = false;  // the span opens before the program's first GPU work
   bool stacks_are_sampled = false;
-  bool incomplete = false;  // GPU work may be missing
-  bool cut_short = false;   // the file was damaged, and the span is what is left
+  bool incomplete = false;   // GPU work may be missing
+  bool cut_short = false;    // the file was damaged, and the span is what is left
+  bool mostly_lost = false;  // and that is known to be less than half
 
   std::vector<std::string> names;  // valid UTF-8; the first is empty
   std::vector<Device> devices;
@@ -186,18 +189,22 @@ struct Trace {
   Index process_count = 1;
   std::map<Index, Rank> ranks;  // by process, where known
 
-  std::vector<Operation> operations;
-  std::vector<Call> calls;
-  std::vector<Range> ranges;
   std::vector<Frame> frames;
-  std::vector<Sample> samples;
-  std::vector<MemoryChange> memory;
   std::vector<CpuReading> cpu;
   std::vector<Problem> problems;
   std::optional<std::vector<Excerpt>> excerpts;
 
   Index stream_count() const { return size_of(stream_processes); }
   Index process_of(const Operation& operation) const { return stream_processes[operation.stream]; }
+};
+
+// Times count from the first event, and each vector of events is sorted by time.
+struct Trace : TraceSetting {
+  std::vector<Operation> operations;
+  std::vector<Call> calls;
+  std::vector<Range> ranges;
+  std::vector<Sample> samples;
+  std::vector<MemoryChange> memory;
 };
 
 }  // namespace gpuwhy

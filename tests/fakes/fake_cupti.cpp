@@ -44,6 +44,12 @@ struct State {
 
 State& state = *new State;
 
+template <class Item>
+void set_member(std::set<Item>& items, const Item& item, bool member) {
+  if (member) items.insert(item);
+  if (!member) items.erase(item);
+}
+
 bool behaves(std::string_view way) {
   const char* chosen = getenv("FAKE_CUPTI");
   return chosen != nullptr && chosen == way;
@@ -52,7 +58,10 @@ bool behaves(std::string_view way) {
 void entered(CUpti_CallbackDomain domain, CUpti_CallbackId id, std::uint32_t correlation) {
   CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER};
   data.correlationId = correlation;
-  if (state.callbacks.contains({domain, id})) state.subscriber(nullptr, domain, id, &data);
+  std::unique_lock lock(state.mutex);
+  const bool enabled = state.callbacks.contains({domain, id});
+  lock.unlock();
+  if (enabled) state.subscriber(nullptr, domain, id, &data);
 }
 
 void recorded(const void* record, std::size_t size, std::uint64_t complete_at) {
@@ -118,9 +127,10 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(std::uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
-                                CUpti_CallbackId id) {
-  state.callbacks.emplace(domain, id);
+CUptiResult cuptiEnableCallback(std::uint32_t on, CUpti_SubscriberHandle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  const std::lock_guard lock(state.mutex);
+  set_member(state.callbacks, {domain, id}, on != 0);
   return CUPTI_SUCCESS;
 }
 
@@ -159,8 +169,9 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 }
 
 #if FAKE_CUPTI_VERSION >= 130000
-CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, std::uint8_t) {
-  state.calls.insert(id);
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, std::uint8_t on) {
+  const std::lock_guard lock(state.mutex);
+  set_member(state.calls, id, on != 0);
   return CUPTI_SUCCESS;
 }
 #endif

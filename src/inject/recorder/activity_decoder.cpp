@@ -35,6 +35,7 @@ void ActivityDecoder::add_operation(const Activity& activity, rec::Operation ope
   operation.device = activity.deviceId;
   operation.stream = activity.streamId;
   out_.add(operation);
+  ++operations_;
 }
 
 template <class Copy>

@@ -23,6 +23,7 @@ class ActivityDecoder {
   // Threads that issued GPU work.
   const std::vector<pid_t>& launchers() const { return launchers_; }
   Nanos last_call() const { return last_call_; }
+  std::int64_t operations() const { return operations_; }
 
  private:
   template <class Activity>
@@ -41,6 +42,7 @@ class ActivityDecoder {
   std::vector<pid_t> launchers_;
   Nanos last_call_ = 0;
   rec::Field untimed_ = 0;
+  std::int64_t operations_ = 0;
 };
 
 }  // namespace gpuwhy::recorder

@@ -65,7 +65,7 @@ std::string name_of(const nvtxEventAttributes_t* attributes) {
 
 void record(const OpenRange& range) {
   const Nanos duration = monotonic_now() - range.start;
-  if (Session* session = Session::get()) {
+  if (Session* session = Session::get(); session != nullptr && session->is_tracing()) {
     session->journal().write([&](RecordWriter& out) {
       out.add(rec::Range{{}, range.start, duration, range.thread, out.text(range.name)});
     });

@@ -58,10 +58,15 @@ void Sampler::watch(pid_t thread) {
 void Sampler::run() {
   // An even beat could keep step with the program's own loop and see only one part of it.
   std::minstd_rand jitter(getpid());
-  const Nanos started = monotonic_now();
+  Nanos started = monotonic_now();
   Nanos previous = started;
   Nanos next_mappings = started;
   while (running_) {
+    if (paused_) {
+      std::this_thread::sleep_for(std::chrono::nanoseconds(kLatePeriod));
+      started = previous = monotonic_now();
+      continue;
+    }
     const Nanos mean = previous - started < kEarlyPhase ? kEarlyPeriod : kLatePeriod;
     std::this_thread::sleep_for(
         std::chrono::nanoseconds(mean / 2 + static_cast<Nanos>(jitter()) % mean));

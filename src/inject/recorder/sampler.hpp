@@ -18,6 +18,7 @@ class Sampler {
 
   void start();
   void stop() { running_ = false; }
+  void set_paused(bool paused) { paused_ = paused; }
   void watch(pid_t thread);
   // Records the calling thread's stack, unless calls of this kind come too often.
   void capture_call_site(CallKind kind, rec::Field correlation);
@@ -38,6 +39,7 @@ class Sampler {
   Journal& journal_;
   Journal& raw_stacks_;
   std::atomic<bool> running_ = false;
+  std::atomic<bool> paused_ = false;
   std::unique_ptr<PythonStacks> python_;
   bool native_ = false;
   std::mutex watch_mutex_;

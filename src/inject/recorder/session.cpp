@@ -5,8 +5,10 @@
 
 #include <bit>
 #include <cstdlib>
+#include <utility>
 
 #include "base/files.hpp"
+#include "format/job_place.hpp"
 #include "format/parts.hpp"
 #include "guest.hpp"
 #include "mappings.hpp"
@@ -15,7 +17,9 @@
 namespace gpuwhy::recorder {
 namespace {
 
-constexpr std::chrono::milliseconds kFlushPeriod{250};
+constexpr Nanos kFlushPeriod = 250 * kMillisecond;
+// Tracing costs by the operation, so this bounds both a sampled window's cost and its size.
+constexpr std::int64_t kOperationsInWindow = 80'000;
 // A stuck driver or file system must not keep the program from exiting.
 constexpr std::chrono::seconds kFlushTimeLimit{10};
 
@@ -28,7 +32,8 @@ Session* Session::get() {
   if (Session* session = current.load(std::memory_order_acquire)) return session;
   static std::atomic<pid_t> started_in = 0;
   const char* folder = getenv(kPartsVariable);
-  if (folder == nullptr) return nullptr;
+  if (folder == nullptr || TracingPlan::decode(getenv(kPlanVariable)).is_over(monotonic_now()))
+    return nullptr;
   if (starting.exchange(true)) {
     // Another thread is starting it, unless this is a forked child that must stay unrecorded.
     for (int i = 0; i < 1000 && current == nullptr && started_in == getpid(); ++i) usleep(1000);
@@ -48,9 +53,15 @@ Session::Session(const std::string& file_stem, rec::Field source)
     : journal_(file_stem + kPartExtension, source),
       raw_stacks_(file_stem + kStacksExtension, source),
       sampler_(journal_, raw_stacks_),
-      tracer_(journal_, sampler_) {
+      tracer_(journal_, sampler_, plan_) {
+  sampler_.set_paused(!tracing_);
   journal_.write([](RecordWriter& out) {
-    out.add(rec::Process{{}, monotonic_now(), getpid(), out.text(program_invocation_short_name)});
+    out.add(rec::Process{{},
+                         monotonic_now(),
+                         getpid(),
+                         out.text(program_invocation_short_name),
+                         out.text(host_name()),
+                         wall_clock_offset()});
   });
 }
 
@@ -66,8 +77,8 @@ void Session::install_process_hooks() {
 }
 
 void Session::start_tracing() {
-  if (cuda_started_.exchange(true)) return;
-  if (tracer_.attach()) sampler_.start();
+  if (cuda_started_.exchange(true) || plan_.is_over(monotonic_now())) return;
+  if (tracer_.attach(tracing_)) sampler_.start();
   // Registered again after CUPTI's own exit handlers, so that it runs before them.
   std::atexit(finish);
   // A process that dies at once must still leave word that it started CUDA.
@@ -91,11 +102,15 @@ void Session::await_flush(bool exiting) {
 void Session::flush_until_exit() {
   std::unique_lock lock(mutex_);
   while (!stopped_) {
-    changed_.wait_for(lock, kFlushPeriod, [&] { return requested_ > served_; });
+    changed_.wait_for(lock, std::chrono::nanoseconds(time_to_next_flush()),
+                      [&] { return requested_ > served_; });
     const std::uint64_t ticket = requested_;
-    const bool exiting = exiting_;
+    const bool closing = plan_.is_over(monotonic_now() - kClosingTime);
+    const bool exiting = exiting_ || closing;
     lock.unlock();
+    follow_plan();
     const bool written = flush(exiting);
+    if (closing) tracer_.detach();
     lock.lock();
     served_ = ticket;
     stopped_ = exiting || !written;
@@ -103,9 +118,33 @@ void Session::flush_until_exit() {
   }
 }
 
+Nanos Session::time_to_next_flush() const {
+  const Nanos now = monotonic_now();
+  const auto window = plan_.window_from(now);
+  if (!window || !plan_.is_partial()) return kFlushPeriod;
+  const Nanos change = plan_.launched + (plan_.traces_at(now) ? window->end : window->start);
+  return std::min(change - now, kFlushPeriod);
+}
+
+void Session::follow_plan() {
+  if (!plan_.is_partial()) return;
+  const Nanos now = monotonic_now();
+  bool on = plan_.traces_at(now);
+  if (on && plan_.sample) {
+    const Nanos start = plan_.window_from(now)->start;
+    if (std::exchange(window_start_, start) != start) operations_before_ = tracer_.operations();
+    on = tracer_.operations() - operations_before_ < kOperationsInWindow;
+  }
+  tracing_ = on;
+  sampler_.set_paused(!on);
+  tracer_.set_tracing(on);
+}
+
 bool Session::flush(bool exiting) {
   if (exiting) sampler_.stop();
   tracer_.collect(exiting);
+  // The window may have filled just now.
+  if (!exiting) follow_plan();
   note_libraries();
   notice_unrecorded_cuda(exiting);
   if (exiting) journal_.write([](RecordWriter& out) { out.add(rec::End{{}, monotonic_now()}); });

@@ -20,6 +20,7 @@ class Session {
 
   void start_tracing();
   Journal& journal() { return journal_; }
+  bool is_tracing() const { return tracing_; }
 
  private:
   Session(const std::string& file_stem, rec::Field source);
@@ -27,10 +28,18 @@ class Session {
   static void install_process_hooks();
   static void finish();
   void flush_until_exit();
+  void follow_plan();
+  Nanos time_to_next_flush() const;
   bool flush(bool exiting);
   void await_flush(bool exiting);
   void note_libraries();
   void notice_unrecorded_cuda(bool exiting);
+
+  const TracingPlan plan_ = TracingPlan::decode(getenv(kPlanVariable));
+  std::atomic<bool> tracing_ = plan_.traces_at(monotonic_now());
+  // The window of the plan that was last seen, and the count of operations as it opened.
+  Nanos window_start_ = -1;
+  std::int64_t operations_before_ = 0;
 
   Journal journal_;
   Journal raw_stacks_;

@@ -1,5 +1,7 @@
 #include "tracer.hpp"
 
+#include "format/job_place.hpp"
+
 #include <unistd.h>
 
 #include <array>
@@ -18,7 +20,6 @@ constexpr std::uint32_t kVersionWithThreadBuffers = 21;
 
 constexpr std::array kEssentialKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
-constexpr std::array kHelpfulKinds = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMORY2};
 
 std::atomic<Tracer*> active = nullptr;
 
@@ -44,7 +45,9 @@ bool destroys_context(std::string_view name) {
 
 }  // namespace
 
-bool Tracer::attach() {
+bool Tracer::attach(bool tracing) {
+  tracing_ = tracing;
+  const auto rank = rank_from_environment();
   const int driver = driver_version();
   // The first library is the best suited, so its refusal says most.
   CUptiResult refusal = CUPTI_SUCCESS;
@@ -55,8 +58,16 @@ bool Tracer::attach() {
     const CUptiResult result = subscribe();
     if (result == CUPTI_SUCCESS) {
       journal_.write([&](RecordWriter& out) {
-        out.add(rec::Attach{{}, monotonic_now(), cupti_->version(), driver, out.text(path)});
+        out.add(rec::Attach{{},
+                            monotonic_now(),
+                            cupti_->version(),
+                            driver,
+                            out.text(path),
+                            rank ? rank->number : 0,
+                            rank ? rank->world_size : 0});
       });
+      if (tracing && plan_.is_partial())
+        record_change(rec::TracingChange::on_from_start, monotonic_now());
       attached_ = true;
       return true;
     }
@@ -95,32 +106,59 @@ CUptiResult Tracer::enable_activities() {
   if (result == CUPTI_SUCCESS) {
     result = cupti.cuptiActivityRegisterCallbacks(provide_buffer, accept_buffer);
   }
-  for (const auto kind : kEssentialKinds) {
-    if (result == CUPTI_SUCCESS) result = cupti.cuptiActivityEnable(kind);
-  }
+  if (result == CUPTI_SUCCESS && tracing_) result = switch_activities(true);
   if (result != CUPTI_SUCCESS) return result;
-  for (const auto kind : kHelpfulKinds) cupti.cuptiActivityEnable(kind);
-  choose_calls(*runtime_);
-  choose_calls(*driver_);
   cupti.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
                             CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
   return CUPTI_SUCCESS;
 }
 
-void Tracer::choose_calls(const ApiTable& api) {
+CUptiResult Tracer::switch_activities(bool on) {
+  const auto change = on ? cupti_->cuptiActivityEnable : cupti_->cuptiActivityDisable;
+  for (const auto kind : kEssentialKinds) {
+    if (const CUptiResult result = change(kind); result != CUPTI_SUCCESS && on) return result;
+  }
+  change(CUPTI_ACTIVITY_KIND_MEMCPY2);
+  // Some of the allocations would give a wrong total.
+  if (!plan_.has_gaps()) change(CUPTI_ACTIVITY_KIND_MEMORY2);
+  switch_calls(*runtime_, on);
+  switch_calls(*driver_, on);
+  return CUPTI_SUCCESS;
+}
+
+void Tracer::switch_calls(const ApiTable& api, bool on) {
   const bool runtime = api.domain() == CUPTI_CB_DOMAIN_RUNTIME_API;
   const auto trace_one =
       runtime ? cupti_->cuptiActivityEnableRuntimeApi : cupti_->cuptiActivityEnableDriverApi;
   if (trace_one == nullptr) {
-    cupti_->cuptiActivityEnable(runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER);
+    (on ? cupti_->cuptiActivityEnable : cupti_->cuptiActivityDisable)(
+        runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER);
   }
   for (CUpti_CallbackId id = 1; id < api.size(); ++id) {
-    if (api[id].traced && trace_one != nullptr) trace_one(id, 1);
+    if (api[id].traced && trace_one != nullptr) trace_one(id, on ? 1 : 0);
     if (wants_call_site(api[id].kind) || has_target(api[id].kind) ||
         destroys_context(api[id].name)) {
-      cupti_->cuptiEnableCallback(1, subscriber_, api.domain(), id);
+      cupti_->cuptiEnableCallback(on ? 1 : 0, subscriber_, api.domain(), id);
     }
   }
+}
+
+void Tracer::record_change(rec::TracingChange change, Nanos time) {
+  journal_.write([&](RecordWriter& out) { out.add(rec::Tracing{{}, time, change}); });
+}
+
+// The times on record lie within those in which everything was switched on.
+void Tracer::set_tracing(bool on) {
+  if (!attached_ || std::exchange(tracing_, on) == on) return;
+  if (!on) record_change(rec::TracingChange::off, monotonic_now());
+  const CUptiResult result = switch_activities(on);
+  if (result != CUPTI_SUCCESS) {
+    journal_.problem(rec::ProblemKind::not_recorded, explain(*cupti_, result));
+    return detach();
+  }
+  if (on) record_change(rec::TracingChange::on, monotonic_now());
+  // A call that is under way now may never get its record, which is no sign of a takeover.
+  last_callback_ = 0;
 }
 
 void Tracer::provide_buffer(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records) {
@@ -192,7 +230,7 @@ void Tracer::decode_full_buffers(Nanos flushed_at) {
     decode(buffer);
     buffers_.recycle(buffer);
   }
-  if (complete && !taken_over()) {
+  if (complete && !taken_over() && (tracing_ || !full.empty())) {
     journal_.write([&](RecordWriter& out) { out.add(rec::Complete{{}, flushed_at}); });
   }
 }
@@ -209,6 +247,7 @@ void Tracer::decode(const BufferPool::Buffer& buffer) {
     }
     decoder.finish();
     launchers = decoder.launchers();
+    operations_ += decoder.operations();
     last_decoded_call_ = std::max(last_decoded_call_, decoder.last_call());
   });
   for (const pid_t thread : launchers) sampler_.watch(thread);
@@ -228,7 +267,7 @@ void Tracer::record_takeover() {
 
 void Tracer::detach() {
   if (!attached_.exchange(false)) return;
-  for (const auto kind : kEssentialKinds) cupti_->cuptiActivityDisable(kind);
+  switch_activities(false);
   abandon();
 }
 

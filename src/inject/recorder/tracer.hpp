@@ -5,6 +5,7 @@
 
 #include "api_table.hpp"
 #include "buffer_pool.hpp"
+#include "format/tracing_plan.hpp"
 #include "journal.hpp"
 #include "sampler.hpp"
 
@@ -13,10 +14,14 @@ namespace gpuwhy::recorder {
 // Drives CUPTI. The program's threads only hand over full buffers; the writer thread decodes them.
 class Tracer {
  public:
-  Tracer(Journal& journal, Sampler& sampler) : journal_(journal), sampler_(sampler) {}
+  Tracer(Journal& journal, Sampler& sampler, const TracingPlan& plan)
+      : journal_(journal), sampler_(sampler), plan_(plan) {}
 
   // On failure, records why and tells the user.
-  bool attach();
+  bool attach(bool tracing);
+  // For the writer thread.
+  void set_tracing(bool on);
+  std::int64_t operations() const { return operations_; }
   // Moves what CUPTI holds into the journal.
   void collect(bool exiting);
   void detach();
@@ -26,7 +31,9 @@ class Tracer {
  private:
   CUptiResult subscribe();
   CUptiResult enable_activities();
-  void choose_calls(const ApiTable& api);
+  CUptiResult switch_activities(bool on);
+  void switch_calls(const ApiTable& api, bool on);
+  void record_change(rec::TracingChange change, Nanos time);
   void decode(const BufferPool::Buffer& buffer);
   void decode_full_buffers(Nanos flushed_at);
   bool taken_over() const;
@@ -41,6 +48,9 @@ class Tracer {
 
   Journal& journal_;
   Sampler& sampler_;
+  const TracingPlan& plan_;
+  bool tracing_ = false;
+  std::int64_t operations_ = 0;
   std::optional<Cupti> cupti_;
   std::optional<ApiTable> runtime_;
   std::optional<ApiTable> driver_;

@@ -49,5 +49,5 @@ function chartsOverTime() {
     ];
   };
   const steps = chart(stepTitle, drawing.step_times, { format: duration, tone: "copy" });
-  return [steps, ...report.devices.flatMap(ofDevice)].filter(Boolean);
+  return [steps, ...report.devices.filter((device) => device.shown).flatMap(ofDevice)].filter(Boolean);
 }

@@ -124,13 +124,43 @@ const failures = () => [
   ])),
 ];
 
+const knownTime = (title, value) => ({ title, value, show: duration });
+
+function ranks() {
+  if (!report.ranks) return null;
+  const { straggler, shown } = report.ranks;
+  const part = (title, field) => ({ title, value: (row) => row[field], show: ofWindow });
+  return [
+    straggler && element("p", {}, `The others wait for rank ${straggler.rank}. Its own cause is ${causeLabel(straggler.cause)}.`),
+    table(report.ranks.each, [
+      { title: "Rank", value: (row) => row.rank },
+      part("GPU work", "gpu_ms"),
+      part("Waiting", "waiting_ms"),
+      part("Communicating", "communication_ms"),
+      knownTime("Step", (row) => row.step_ms),
+      { title: "Host", value: (row) => row.host },
+    ]),
+    faint(`The lines, kernels and timeline are those of rank ${shown}.`),
+  ];
+}
+
+const windows = () => [
+  report.drift && element("p", {}, report.drift.text),
+  table(report.windows, [
+    knownTime("Start", (row) => row.start_ms),
+    knownTime("Step", (row) => row.step_ms),
+    { title: "GPU work", value: (row) => row.breakdown_ms.gpu / row.window_ms, show: percent },
+    { title: "Limit", value: (row) => causeLabel(row.cause) },
+  ], 0),
+];
+
 function deviceFacts(device) {
   const facts = [
     device.name ?? "unnamed",
     device.peak_memory_bytes !== null && `peak memory ${bytes(device.peak_memory_bytes)}`,
     device.energy_joules !== null && `${figures(device.energy_joules * drawing.per_step)} J${report.steps ? " a step" : ""}`,
   ];
-  return faint(`GPU ${device.number}: ${facts.filter(Boolean).join(", ")}`);
+  return faint(`${device.rank === null ? "" : `Rank ${device.rank}, `}GPU ${device.number}: ${facts.filter(Boolean).join(", ")}`);
 }
 
 const charts = chartsOverTime();
@@ -139,10 +169,12 @@ document.querySelector("main").append(...[
   section("failures", "Failed CUDA calls", failures()),
   section("breakdown", report.steps ? `Each step (${report.steps.count} steps)` : "Where the time goes", breakdown()),
   section("fixes", "What would help", fixes()),
+  section("ranks", "Ranks", ranks()),
+  section("windows", "Over the job", windows()),
   section("locations", report.verdict.cause === "unused" ? "What ran instead" : `Where the GPU waits${scope}`, locations()),
   section("picture", "Timeline", timelinePanel()),
   section("speed", "A faster or slower GPU", speedSlider()),
-  section("gpu", "On the GPU", [...report.findings.map(({ text }) => element("p", {}, text)), ...report.devices.map(deviceFacts)]),
+  section("gpu", "On the GPU", [...report.findings.map(({ text }) => element("p", {}, text)), ...report.devices.filter((device) => device.shown).map(deviceFacts)]),
   section("charts", "Over the run", charts.length > 0 && element("div", { className: "charts" }, charts)),
   section("kernels", `Kernels${scope}`, kernels()),
   section("copies", `Copies${scope}`, copies()),

@@ -1,26 +1,21 @@
-// The files that commands read and write.
+// What `profile` and `report` do alike with their flags.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "analysis/analyse.hpp"
+#include "analysis/options.hpp"
 
 namespace gpuwhy {
 
-struct Analysed {
-  Trace trace;
-  Report report;
-};
-
-// Opens a file or a folder of parts. Errors name the path.
-Analysed analyse_path(const std::string& path, const AnalysisOptions& options);
+// Seconds, or numbers with units: "90", "500ms", "1h30m". Throws UserError that names `flag`.
+Nanos parse_time(std::string_view typed, std::string_view flag);
 
 std::vector<OtherGpu> parse_what_ifs(const std::vector<std::string>& typed);
 
 // Throws UserError if `path` has no folder, or holds a recording or a trace that would be lost.
-void check_export_path(const std::string& path, const std::string& input = {});
+void check_export_path(const std::string& path, const std::vector<std::string>& inputs);
 
 using Append = std::function<void(std::string_view)>;
 void write_export(const std::string& path, const std::function<void(const Append&)>& produce);

@@ -1,0 +1,20 @@
+// The verdict on one unbroken stretch of one rank.
+#pragma once
+
+#include "analysis/options.hpp"
+
+namespace gpuwhy {
+
+using WindowChoice = std::function<Window(const Model&)>;
+
+// `choose` is used unless the options set the window.
+Report judge_window(const Trace& trace, const AnalysisOptions& options, const WindowChoice& choose);
+
+// Throws UserError if `from` and `to` leave nothing of the trace.
+std::optional<Interval> asked_window(const Trace& trace, const AnalysisOptions& options);
+
+// Fills in what does not depend on the window.
+void describe_whole_file(const Trace& trace, const Stacks& stacks,
+                         const std::vector<Index>& call_stacks, Report& report);
+
+}  // namespace gpuwhy

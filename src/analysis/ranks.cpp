@@ -1,0 +1,227 @@
+#include "analysis/ranks.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "analysis/fixes.hpp"
+#include "analysis/predictions.hpp"
+#include "analysis/straggler.hpp"
+#include "analysis/summary.hpp"
+#include "base/text.hpp"
+
+namespace gpuwhy {
+namespace {
+
+constexpr double kDecisiveWait = 0.1;
+constexpr std::size_t kMostWarnings = 10;
+
+RankRow row_of(const RankResult& result) {
+  const Report& report = result.report;
+  return {*result.rank.number,
+          result.rank.host,
+          report.cause,
+          report.mean_step,
+          share_of(report, Cause::gpu),
+          0,
+          share_of(report, Cause::collective)};
+}
+
+// A warning that all ranks have is given once.
+std::vector<std::string> join_warnings(const std::vector<RankResult>& results) {
+  std::vector<std::pair<std::string, std::vector<std::int64_t>>> found;
+  for (const RankResult& result : results) {
+    std::vector<std::string> own = result.report.warnings;
+    if (!result.report.is_judged())
+      own.insert(own.begin(), "Left out of the verdict. " + result.report.summary);
+    for (const std::string& text : own) {
+      auto entry = std::ranges::find_if(found, [&](const auto& one) { return one.first == text; });
+      if (entry == found.end()) entry = found.insert(entry, {text, {}});
+      entry->second.push_back(*result.rank.number);
+    }
+  }
+  std::vector<std::string> warnings;
+  for (const auto& [text, ranks] : found) {
+    if (warnings.size() == kMostWarnings) {
+      warnings.push_back(
+          fmt::format("There are {} more warnings. Report on one rank's file to see its own.",
+                      found.size() - kMostWarnings));
+      break;
+    }
+    warnings.push_back(ranks.size() == results.size() ? text
+                       : ranks.size() == 1            ? fmt::format("Rank {}: {}", ranks[0], text)
+                                           : fmt::format("Rank {} and {} more: {}", ranks[0],
+                                                         ranks.size() - 1, text));
+  }
+  return warnings;
+}
+
+class RankJoiner {
+ public:
+  explicit RankJoiner(std::vector<RankResult>& results) : results_(results) {
+    for (RankResult& result : results) {
+      ranks_.rows.push_back(row_of(result));
+      ranks_.world_size = std::max(ranks_.world_size, result.rank.world_size);
+      if (result.report.is_judged()) judged_.push_back(&result);
+    }
+  }
+
+  Report join() {
+    if (judged_.empty()) {
+      // Where any rank is unknown, so is the job.
+      const auto shown =
+          std::ranges::max_element(results_, {}, [](const auto& one) { return one.report.cause; });
+      whole_ = shown->report;
+      ranks_.shown = *shown->rank.number;
+    } else {
+      judge();
+    }
+    list_devices();
+    whole_.warnings = join_warnings(results_);
+    if (ranks_.world_size > std::ssize(results_)) {
+      whole_.warnings.insert(whole_.warnings.begin(),
+                             fmt::format("Only {} of the job's {} ranks are here. Waiting for one "
+                                         "of the others counts as communication.",
+                                         results_.size(), *ranks_.world_size));
+    }
+    whole_.ranks = std::move(ranks_);
+    return std::move(whole_);
+  }
+
+ private:
+  void judge() {
+    const RankWaits waits = measure_waits(judged_);
+    const auto slow = find_straggler(judged_, waits);
+    const RankResult& shown = *judged_[slow ? slow->index : usual_rank(waits)];
+    whole_ = shown.report;
+    ranks_.shown = *shown.rank.number;
+    ranks_.matched_by_order = waits.matched_by_order;
+    average(waits);
+    predict(waits);
+    whole_.cause = choose_cause(whole_.fixes, whole_.breakdown, *whole_.profiler_cost);
+    if (slow) blame(*slow);
+    whole_.summary =
+        whole_.cause == Cause::collective ? summarise_ranks(whole_, ranks_) : summarise(whole_);
+    order_fixes(whole_);
+  }
+
+  static std::size_t usual_rank(const RankWaits& waits) {
+    std::vector<std::size_t> order(waits.waiting.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](std::size_t i) { return waits.waiting[i]; });
+    return order[(order.size() - 1) / 2];
+  }
+
+  // Ranks keep step with each other, so their shares are laid on the shown rank's window.
+  void average(const RankWaits& waits) {
+    const double each =
+        static_cast<double>(whole_.window.analysed()) / static_cast<double>(judged_.size());
+    whole_.breakdown = {};
+    whole_.profiler_cost = 0;
+    for (std::size_t i = 0; i < judged_.size(); ++i) {
+      const Report& own = judged_[i]->report;
+      for (const auto& words : kCauses)
+        whole_.breakdown[words.cause] += each * share_of(own, words.cause);
+      *whole_.profiler_cost += each * share(own.profiler_cost.value_or(0), own.breakdown.total());
+      RankRow& row = ranks_.rows[judged_[i] - results_.data()];
+      row.waiting = waits.waiting[i];
+      row.communicating -= row.waiting;
+      ranks_.waiting += each * row.waiting;
+      ranks_.communicating += each * row.communicating;
+    }
+  }
+
+  // After a change, the job goes as fast as the rank that is then slowest.
+  void predict(const RankWaits& waits) {
+    std::vector<const Report*> reports;
+    std::vector<double> weights;
+    for (const RankResult* result : judged_) {
+      reports.push_back(&result->report);
+      weights.push_back(1);
+    }
+    join_predictions(
+        reports, weights,
+        [&](std::string_view id, std::span<const double> remaining) {
+          double slowest = 0;
+          for (std::size_t i = 0; i < remaining.size(); ++i) {
+            slowest =
+                std::max(slowest, remaining[i] - (id == "fix:collective" ? 0 : waits.steady[i]));
+          }
+          return slowest;
+        },
+        whole_);
+  }
+
+  void blame(const SlowRank& slow) {
+    ranks_.straggler = slow.straggler;
+    for (WhatIf& row : whole_.what_if) {
+      if (row.id == "fix:collective") row.id = "fix:communication";
+    }
+    const double gain = 1 / (1 - std::min(slow.holds_up, 0.999));
+    whole_.what_if.push_back(
+        {"fix:collective", Speedup{gain, 1 / (1 - slow.holds_up / 2), gain},
+         fmt::format("Make rank {} as fast as the others.", slow.straggler.rank),
+         slow.straggler.cause == Cause::gpu ? "Its kernels take longer: check its share of the "
+                                              "work, and its GPU's heat and clocks."
+                                            : "Check its share of the data, what it alone logs or "
+                                              "saves, and the load on its host."});
+    // Trouble that all ranks have can outweigh one being slower still.
+    const double best_saving = whole_.fixes.empty() ? 0 : 1 - 1 / whole_.fixes.front().real_speedup;
+    if (slow.holds_up >= kDecisiveWait && slow.holds_up >= best_saving / 2)
+      whole_.cause = Cause::collective;
+  }
+
+  void list_devices() {
+    whole_.devices.clear();
+    for (const RankResult& result : results_) {
+      const double scale = share(whole_.breakdown.total(), result.report.breakdown.total());
+      for (DeviceReport device : result.report.devices) {
+        device.rank = result.rank.number;
+        device.shown = device.rank == ranks_.shown;
+        if (device.repeated) {
+          const auto first =
+              std::find_if(whole_.devices.rbegin(), whole_.devices.rend(),
+                           [&](const auto& one) { return one.device == device.device; });
+          if (first != whole_.devices.rend()) {
+            first->shown = first->shown || device.shown;
+            continue;
+          }
+        }
+        if (device.breakdown) {
+          for (const auto& words : kCauses) (*device.breakdown)[words.cause] *= scale;
+        }
+        if (device.sensors.joules) *device.sensors.joules *= scale;
+        // Its times are on another clock.
+        if (!device.shown) device.memory.over_time.clear();
+        whole_.devices.push_back(std::move(device));
+      }
+    }
+  }
+
+  std::vector<RankResult>& results_;
+  std::vector<const RankResult*> judged_;
+  Ranks ranks_;
+  Report whole_;
+};
+
+}  // namespace
+
+Report join_ranks(std::vector<RankResult> results) {
+  if (results.size() == 1) return std::move(results.front().report);
+  number_ranks(results);
+  std::ranges::stable_sort(results, {}, [](const RankResult& one) { return *one.rank.number; });
+  return RankJoiner(results).join();
+}
+
+void number_ranks(std::vector<RankResult>& results) {
+  if (std::ranges::all_of(results,
+                          [](const RankResult& one) { return one.rank.number.has_value(); }))
+    return;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    results[i].rank.number = static_cast<std::int64_t>(i);
+    results[i].report.warnings.emplace_back(
+        "The ranks have no numbers of their own, so they are counted by file and then by GPU.");
+  }
+}
+
+}  // namespace gpuwhy

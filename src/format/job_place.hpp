@@ -1,0 +1,20 @@
+// Where a process stands in a distributed job.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace gpuwhy {
+
+struct LaunchedRank {
+  std::int64_t number;
+  std::int64_t world_size;
+};
+
+// From the variables that torchrun, mpirun and srun set. Absent in a job of one.
+std::optional<LaunchedRank> rank_from_environment();
+
+std::string host_name();
+
+}  // namespace gpuwhy

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpuwhy {
+
+struct FoundTrace {
+  std::filesystem::path path;  // a file, or the folder of a recording's parts
+  bool named = false;          // by the user, as against found in a folder
+  std::filesystem::file_time_type written;
+  std::uintmax_t bytes = 0;
+};
+
+struct FoundTraces {
+  std::vector<FoundTrace> files;
+  std::vector<std::string> warnings;
+};
+
+// What is to be read for the user's paths. A run saved in several formats comes once, and of the
+// runs in a profiler's log folder, the newest. Throws UserError for a folder with no trace.
+FoundTraces find_traces(const std::vector<std::string>& paths);
+
+// Whether a file that does not open is worth a warning.
+bool is_named_like_trace(const std::filesystem::path& path);
+
+// The 3 of "rank-3.json.gz" or "worker3.1623.pt.trace.json".
+std::optional<std::int64_t> rank_in_name(const std::filesystem::path& path);
+
+}  // namespace gpuwhy
