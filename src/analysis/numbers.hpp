@@ -18,7 +18,12 @@ Number median(std::vector<Number> values, Number if_empty = {}) {
 }
 
 inline Nanos scaled(Nanos time, double factor) {
-  return factor == 1 ? time : std::llround(static_cast<double>(time) * factor);
+  if (factor == 1) return time;
+  // Rounded inline, since the replay spends its time here.
+  constexpr double kFurthest = 1e17;
+  const double product = static_cast<double>(time) * factor;
+  const double bounded = product < kFurthest ? std::max(product, -kFurthest) : kFurthest;
+  return static_cast<Nanos>(bounded + std::copysign(0.5, bounded));
 }
 
 // The values of a map, largest `weight` first.

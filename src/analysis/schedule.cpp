@@ -140,9 +140,13 @@ class ScheduleBuilder {
   void sort() {
     std::vector<Index> order(schedule_.actions.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](Index index) {
+    const auto when = [&](Index index) {
       return std::pair(schedule_.actions[index].start, schedule_.actions[index].end);
-    });
+    };
+    // Only those that were added last are out of place.
+    const auto added = std::ranges::is_sorted_until(order, {}, when);
+    std::ranges::stable_sort(added, order.end(), {}, when);
+    std::ranges::inplace_merge(order, added, {}, when);
     std::vector<Action> sorted;
     sorted.reserve(order.size());
     std::vector<Index> place(order.size());

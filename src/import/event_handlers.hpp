@@ -12,6 +12,10 @@
 
 namespace gpuwhy {
 
+constexpr unsigned kJsonFlags = rapidjson::kParseNumbersAsStringsFlag |
+                                rapidjson::kParseNanAndInfFlag | rapidjson::kParseStopWhenDoneFlag |
+                                rapidjson::kParseTrailingCommasFlag;
+
 // NOLINTBEGIN(readability-identifier-naming): RapidJSON's names
 template <class Derived>
 class NestingHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Derived> {

@@ -15,8 +15,6 @@ namespace {
 
 constexpr unsigned kFirstBlockBytes = 64 << 10;
 constexpr unsigned kBlockBytes = 1 << 20;
-// A parser may load a whole vector register from the last byte.
-constexpr std::size_t kPadding = 32;
 
 void blank(std::span<char> bytes) {
   // In groups of a fixed size, which the compiler makes vector operations.
@@ -57,8 +55,11 @@ InputStream::Block InputStream::read_block(std::string storage, unsigned size) {
 
 void InputStream::append(const Block& block) {
   bytes_.resize(end_);
-  bytes_.erase(0, at_);
-  dropped_ += std::exchange(at_, 0);
+  // Moving the rest to the front pays only once enough has been passed.
+  if (at_ >= end_ - at_) {
+    bytes_.erase(0, at_);
+    dropped_ += std::exchange(at_, 0);
+  }
   end_ = bytes_.append(block.bytes).size();
   bytes_.append(kPadding, '\0');
   ended_ = block.bytes.empty();

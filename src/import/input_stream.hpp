@@ -16,10 +16,13 @@ using Progress = std::function<void(std::size_t bytes)>;
 // A window that slides over a file, unzipped if it is gzip. Another thread reads ahead.
 class InputStream {
  public:
+  // A parser may load a whole vector register from the last byte.
+  static constexpr std::size_t kPadding = 32;
+
   // Throws UserError if the file cannot be opened.
   explicit InputStream(const std::string& path, Progress progress = {});
 
-  // At the start, enough to tell the kind of file. Some NUL bytes follow it in memory.
+  // At the start, enough to tell the kind of file. NUL bytes pad it in memory.
   std::string_view ahead() const { return {bytes_.data() + at_, end_ - at_}; }
   // False if the file ends before `count` bytes are ahead.
   bool hold(std::size_t count) { return end_ - at_ >= count || extend_to(count); }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "import/event_handlers.hpp"
+#include "import/events_ahead.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -32,16 +33,13 @@ class EventReader {
   // Moves past the value, or to where the parse stopped.
   template <class Handler>
   Outcome parse(Handler& handler) {
-    constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag |
-                                rapidjson::kParseNanAndInfFlag | rapidjson::kParseStopWhenDoneFlag |
-                                rapidjson::kParseTrailingCommasFlag;
     constexpr std::size_t kLongestToken = 12;
     for (std::size_t wanted = kUsualValueBytes;; wanted = 4 * input_.ahead().size()) {
       const bool more = input_.hold(std::min(wanted, kLargestValueBytes));
       const std::string_view text = input_.ahead();
       rapidjson::StringStream stream(text.data());
       handler.reset();
-      const rapidjson::ParseErrorCode code = reader_.Parse<kFlags>(stream, handler).Code();
+      const rapidjson::ParseErrorCode code = reader_.Parse<kJsonFlags>(stream, handler).Code();
       const bool failed =
           code != rapidjson::kParseErrorNone && code != rapidjson::kParseErrorTermination;
       const std::size_t reached =
@@ -105,6 +103,7 @@ class EventReader {
       }
       if (token == ',') {
         input_.skip(1);
+
       } else if (token == ']') {
         if (close_list() || !find_next_event()) return;
       } else if (!read_event(token)) {
@@ -120,6 +119,7 @@ class EventReader {
       input_.skip(1);
       return true;
     }
+    if (ahead_.visit_next(input_, visit_)) return true;
     const Outcome outcome = parse(events_);
     // An event that broke in its arguments, as with a bandwidth of "inf", is still of use.
     if (token == '{' &&
@@ -142,6 +142,7 @@ class EventReader {
   TraceDocument document_;
   DocumentHandler around_;
   EventHandler events_;
+  EventsAhead ahead_;
   rapidjson::Reader reader_;
 };
 
