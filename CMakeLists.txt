@@ -14,6 +14,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(GPUWHY_WERROR "Treat compiler warnings as errors" OFF)
 option(GPUWHY_TESTS "Build the tests" ON)
+option(GPUWHY_FUZZ "Link the fuzzer; scripts/fuzz sets this" OFF)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections
                     -fdata-sections $<$<BOOL:${GPUWHY_WERROR}>:-Werror>)

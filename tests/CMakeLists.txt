@@ -16,6 +16,17 @@ target_compile_options(fake_pipeline PRIVATE -g2 -ffile-prefix-map=${PROJECT_SOU
 target_link_libraries(fake_pipeline PRIVATE fake_cuda)
 set_target_properties(fake_pipeline PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_FOUND)
+  add_executable(mpi_loop e2e/programs/mpi_loop.cpp)
+  target_compile_options(mpi_loop PRIVATE -g2)
+  target_link_libraries(mpi_loop PRIVATE fake_cuda MPI::MPI_CXX)
+  set_target_properties(mpi_loop PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
+
+add_subdirectory(fuzz)
+
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)

@@ -132,7 +132,7 @@ void judge_idle_window(const Trace& trace, Report& report) {
   if (blind != problems.end()) {
     report.summary = unknown + blind->text;
   } else if (trace.run && !has_kernels &&
-             (trace.run->went_on || (trace.excerpts && trace.run->cuda_processes > 0))) {
+             (trace.run->outlasted_plan || (trace.excerpts && trace.run->cuda_processes > 0))) {
     report.summary = unknown +
                      "no kernel ran in the part that was recorded. Record another part, with a "
                      "different --delay or --duration.";

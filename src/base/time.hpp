@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <ctime>
+#include <string_view>
 
 namespace gpuwhy {
 
@@ -24,6 +25,9 @@ inline Nanos wall_clock_offset() {
   clock_gettime(CLOCK_REALTIME, &now);
   return now.tv_sec * kSecond + now.tv_nsec - monotonic_now();
 }
+
+// Seconds, or numbers with units: "90", "500ms", "1h30m". Throws UserError that names `flag`.
+Nanos parse_time(std::string_view typed, std::string_view flag);
 
 template <class Number>
 constexpr double to_ms(Number nanos) {

@@ -9,9 +9,6 @@
 
 namespace gpuwhy {
 
-// Seconds, or numbers with units: "90", "500ms", "1h30m". Throws UserError that names `flag`.
-Nanos parse_time(std::string_view typed, std::string_view flag);
-
 std::vector<OtherGpu> parse_what_ifs(const std::vector<std::string>& typed);
 
 // Throws UserError if `path` has no folder, or holds a recording or a trace that would be lost.

@@ -91,6 +91,7 @@ class RecordingReader {
     if (started_ && (exited_ || end)) {
       run_.wall_time = make_interval(exited_ ? *exited_ : *end, 0).start - *started_;
     }
+    run_.outlasted_plan = planned_time_ && run_.wall_time > *planned_time_;
     trace().run = run_;
     if (trace().ranks.empty()) trace().ranks[0] = launcher_rank_;
     close_excerpts();
@@ -167,6 +168,7 @@ class RecordingReader {
     run_.command = text(launch.command);
     run_.host = text(launch.host);
     launcher_rank_ = rank_of(launch.rank, launch.world_size);
+    if (launch.duration > 0) planned_time_ = bounded(launch.delay) + bounded(launch.duration);
     has_gaps_ = has_gaps_ || launch.delay > 0 || launch.sample != 0;
     run_.driver_missing = launch.driver == rec::Driver::missing;
     if (const std::string visible = text(launch.visible_devices); !visible.empty()) {
@@ -418,7 +420,7 @@ class RecordingReader {
   std::map<std::string, Index> devices_;
   std::map<std::string, std::vector<GpuReading>> readings_;
   Run run_;
-  std::optional<Nanos> started_, exited_, first_attach_, nameless_from_;
+  std::optional<Nanos> started_, exited_, first_attach_, nameless_from_, planned_time_;
   std::vector<Interval> holes_;
   std::vector<Excerpt> excerpts_;
   bool has_gaps_ = false;

@@ -156,7 +156,8 @@ struct Run {
   std::optional<int> exit_code, exit_signal;
   Nanos wall_time = 0;
   int cuda_processes = 0;
-  bool went_on = false;  // the recording was over before the program
+  bool outlasted_plan = false;  // it ran past --duration, if only just
+  bool went_on = false;         // the recording was over before the program
 };
 
 // The share of the host's dispatch time that the profiler itself took, up to a limit per launch.

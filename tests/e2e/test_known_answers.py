@@ -77,13 +77,40 @@ def test_a_card_that_will_not_help(gpuwhy, shared):
 def test_operations_and_busy_time_of_public_traces(gpuwhy, shared):
     with (shared / "traces/index.tsv").open() as index:
         rows = list(csv.DictReader(index, delimiter="\t"))
-    rows = [row for row in rows if row["file"].endswith(".json.gz") and row["gpu_operations"]]
-    assert len(rows) >= 19
+    rows = [row for row in rows if row["gpu_operations"]]
+    assert len(rows) >= 22
     for row in rows:
         devices = gpuwhy.report(shared / "traces" / row["file"])["devices"]
         found = [sum(device[field] for device in devices) for field in ("operations", "busy_ms")]
         expected = [int(row["gpu_operations"]), float(row["busy_ms"])]
         assert found == pytest.approx(expected, abs=1e-5), row["file"]
+
+
+@pytest.mark.parametrize("form", ["xplane.pb", "trace.json.gz"])
+def test_jax_in_both_forms(gpuwhy, shared, form):
+    report = gpuwhy.report(shared / f"cases/h100/jax_sleep.{form}")
+    assert (report["verdict"]["cause"], report["devices"][0]["operations"]) == ("host", 60)
+    assert report["devices"][0]["busy_ms"] == pytest.approx(25.75, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("file", "operations"), [("xprof/tensorflow_v100", 1556), ("tracelens/mi300_jax", 235)]
+)
+def test_only_the_streams_of_an_xplane_are_work(gpuwhy, shared, file, operations):
+    devices = gpuwhy.report(shared / f"traces/{file}.xplane.pb")["devices"]
+    assert sum(device["operations"] for device in devices) == operations
+
+
+def test_a_file_that_is_no_timeline_says_what_it_is(gpuwhy, shared):
+    assert (
+        "execution trace" in gpuwhy("report", shared / "traces/hta/not_a_timeline.json.gz").stderr
+    )
+
+
+@pytest.mark.parametrize("job", ["hta/two_ranks", "nsys-ai/two_gpus_nccl.sqlite"])
+def test_real_ranks_in_step_have_no_straggler(gpuwhy, shared, job):
+    ranks = gpuwhy.report(shared / "traces" / job)["ranks"]
+    assert (ranks["count"], ranks["straggler"]) == (2, None)
 
 
 def test_loader_workers_before_and_after(gpuwhy, shared):

@@ -39,6 +39,19 @@ TEST(Recording, KeepsProcessesApartAndKnowsGpusByUuid) {
   EXPECT_EQ(analyse(trace).devices[0].memory.peak, 1000) << "the first process had ended";
 }
 
+TEST(Recording, PutsTheHostsOfAJobOnOneClock) {
+  constexpr Nanos kNow = 1'800'000'000 * kSecond;
+  std::string file = file_header();
+  for (const auto& [host, uptime] : {std::pair{"a", kSecond}, {"b", 9'000'000 * kSecond}}) {
+    RecordWriter out(uptime);
+    out.add(rec::Process{{}, uptime, 1, 0, out.text(host), kNow - uptime});
+    file += compress_chunk(out.take_payload()) + process_using(host, uptime, uptime);
+  }
+  const Trace trace = read_recording(file);
+  ASSERT_EQ(trace.operations.size(), 2);
+  EXPECT_EQ(trace.operations[0].start, trace.operations[1].start);
+}
+
 RC_GTEST_PROP(Recording, AnyRecordsGiveAReport, (unsigned seed)) {
   std::mt19937_64 random(seed);
   std::string file = file_header();

@@ -1,0 +1,149 @@
+"""One small run, written the way each foreign profiler would.
+
+Each of 20 steps takes 10 ms: 8 ms on the host, a 4 KiB upload, and a kernel of 1.5 ms.
+"""
+
+import json
+import sqlite3
+
+STEPS = range(20)
+OPERATIONS, BUSY_MS = 40, 20 * 1.502
+HOST, GPU = "/host:CPU", "/device:GPU:0"
+
+
+def xla_lines():
+    """From plane, line number and line name to events: name, start and length in µs, and stats."""
+    host, stream = [], []
+    for step in STEPS:
+        at = step * 10_000
+        copy = {"correlation_id": 2 * step + 1, "memcpy_details": "kind_src:pinned size:4096"}
+        kernel = {"correlation_id": 2 * step + 2, "kernel_details": "regs:8 grid:100,2,1 block:1"}
+        host += [
+            ("train", at, 10_000, {"step_num": step}),
+            ("$train.py:7 prepare", at, 8000, {}),
+            ("$pjit.py:250 cache_miss", at + 8000, 40, {}),
+            ("PjitFunction(step)", at + 8001, 38, {}),
+            ("MemcpyH2D", at + 8005, 5, copy),
+            ("gemm_fusion", at + 8020, 5, kernel),
+        ]
+        stream += [("MemcpyH2D", at + 8012, 2, copy), ("gemm_fusion", at + 8030, 1500, kernel)]
+    return {
+        (HOST, 55, "python"): host,
+        (GPU, 14, "Stream #14(Compute)"): stream,
+        (GPU, 99, "XLA Ops"): [(name, at, length, {}) for name, at, length, _ in stream],
+    }
+
+
+def xla_events():
+    events = []
+    for (plane, tid, line), content in xla_lines().items():
+        row = {"pid": 701 if plane == HOST else 1, "tid": tid}
+        events += [
+            {"ph": "M", "name": "process_name", "pid": row["pid"], "args": {"name": plane}},
+            {"ph": "M", "name": "thread_name", **row, "args": {"name": line}},
+        ]
+        for name, at, length, stats in content:
+            arguments = {key: str(value) for key, value in stats.items()}
+            events.append(
+                {"ph": "X", **row, "ts": at, "dur": length, "name": name, "args": arguments}
+            )
+    return events
+
+
+def xla_json():
+    return json.dumps({"traceEvents": [*xla_events(), {}]}).encode()
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def message(*fields):
+    encoded = b""
+    for number, value in fields:
+        if isinstance(value, int):
+            encoded += varint(number << 3) + varint(value)
+        else:
+            content = value.encode() if isinstance(value, str) else value
+            encoded += varint(number << 3 | 2) + varint(len(content)) + content
+    return encoded
+
+
+def xplane_plane(plane):
+    event_ids, stat_ids = {}, {}
+
+    def stat(name, value):
+        number = stat_ids.setdefault(name, len(stat_ids) + 1)
+        return message((1, number), (3 if isinstance(value, int) else 5, value))
+
+    def event(name, at, length, stats):
+        number = event_ids.setdefault(name, len(event_ids) + 1)
+        fields = [(4, stat(*pair)) for pair in stats.items()]
+        return message((1, number), (2, at * 10**6), (3, length * 10**6), *fields)
+
+    fields = [(2, plane), (6, stat("gpu_device_name", "Tesla T4"))]
+    for (owner, tid, line), content in xla_lines().items():
+        if owner == plane:
+            events = [(4, event(*one)) for one in content]
+            fields.append((3, message((1, tid), (2, line), (3, 5000), *events)))
+    for number, names in ((4, event_ids), (5, stat_ids)):
+        for name, key in names.items():
+            fields.append((number, message((1, key), (2, message((1, key), (2, name))))))
+    return message(*fields)
+
+
+def xplane(host="node1"):
+    return message((1, xplane_plane(HOST)), (1, xplane_plane(GPU)), (4, host))
+
+
+def nsys_tables():
+    process = (1 << 48) | (77 << 24)
+    place = {"deviceId": 0, "streamId": 7, "globalPid": process}
+    names = [
+        "solve(float*)",
+        "cudaMemcpyAsync_v3020",
+        "cudaLaunchKernel_v7000",
+        "cudaDeviceSynchronize_v3020",
+    ]
+    tables = {
+        "StringIds": [{"id": key, "value": name} for key, name in enumerate(names)],
+        "TARGET_INFO_GPU": [{"id": 2, "name": "Tesla T4", "smCount": 40}],
+        "TARGET_INFO_CUDA_DEVICE": [{"gpuId": 2, "cudaId": 0, "pid": 77}],
+    }
+
+    def add(table, start, length, **columns):
+        times = {"start": start * 1000, "end": (start + length) * 1000}
+        tables.setdefault(table, []).append(times | columns)
+
+    for step in STEPS:
+        at, first = step * 10_000, 100 + 3 * step
+        add("NVTX_EVENTS", at, 8000, eventType=59, text="prepare", globalTid=process | 77)
+        for i, (start, length) in enumerate([(8005, 5), (8020, 5), (8030, 1505)]):
+            call = {"globalTid": process | 77, "correlationId": first + i, "nameId": i + 1}
+            add("CUPTI_ACTIVITY_KIND_RUNTIME", at + start, length, **call)
+        copy = {"correlationId": first, "bytes": 4096, "copyKind": 1, "srcKind": 1}
+        add("CUPTI_ACTIVITY_KIND_MEMCPY", at + 8012, 2, **place, **copy)
+        add(
+            "CUPTI_ACTIVITY_KIND_KERNEL",
+            at + 8030,
+            1500,
+            **place,
+            correlationId=first + 1,
+            demangledName=0,
+        )
+    return tables
+
+
+def write_database(path, tables):
+    database = sqlite3.connect(path)
+    database.execute("PRAGMA page_size = 512")
+    for table, rows in tables.items():
+        columns = ", ".join(f'"{column}"' for column in rows[0])
+        database.execute(f"CREATE TABLE {table} ({columns})")
+        marks = ", ".join("?" * len(rows[0]))
+        database.executemany(
+            f"INSERT INTO {table} VALUES ({marks})", [[*row.values()] for row in rows]
+        )
+    database.commit()
+    database.close()
+    return path

@@ -1,0 +1,10 @@
+# scripts/fuzz builds this with clang. Elsewhere it is only compiled, so that it cannot go stale.
+set(sources parsers.cpp ${PROJECT_SOURCE_DIR}/src/inject/recorder/python_lines.cpp)
+if(GPUWHY_FUZZ)
+  add_executable(fuzz_parsers ${sources})
+  target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(fuzz_parsers OBJECT ${sources})
+endif()
+target_include_directories(fuzz_parsers PRIVATE ${PROJECT_SOURCE_DIR}/src/inject/recorder)
+target_link_libraries(fuzz_parsers PRIVATE gpuwhy_import gpuwhy_render)

@@ -1,0 +1,83 @@
+// libFuzzer's entry to every parser of ours. GPUWHY_FUZZ says what the bytes are.
+#include <fcntl.h>
+
+#include <cmath>
+#include <cstdlib>
+
+#include "analysis/analyse.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "format/tracing_plan.hpp"
+#include "format/writer.hpp"
+#include "import/find_traces.hpp"
+#include "import/load.hpp"
+#include "python_lines.hpp"
+#include "render/perfetto.hpp"
+#include "render/report_json.hpp"
+#include "render/report_text.hpp"
+#include "trace/recording.hpp"
+
+namespace gpuwhy {
+namespace {
+
+// A file that parses is also analysed and shown, since that is where its numbers are used.
+void report_on(const Trace& trace, std::size_t size) {
+  const Index largest_whole = size % 2 == 0 ? 16 : AnalysisOptions{}.largest_whole;
+  const Report report =
+      analyse(trace, {.other_gpus = {parse_other_gpu("H200")}, .largest_whole = largest_whole});
+  const auto window = static_cast<double>(report.window.analysed());
+  if (!(std::abs(report.breakdown.total() - window) <= 1 + 1e-6 * window)) std::abort();
+  render_text(report, {});
+  render_json(report);
+  if (size % 8 < 2) render_perfetto(trace, report, [](std::string_view) {});
+}
+
+void read_file_of_any_kind(std::string_view bytes) {
+  // It would be handed to another program.
+  if (bytes.starts_with("NVIDIA")) return;
+  static const std::string path = getenv("GPUWHY_FUZZ_FILE");
+  write_file(path, bytes, O_CREAT | O_TRUNC);
+  report_on(load_file(path), bytes.size());
+}
+
+// Mutations would not get past the checksum, so the chunks are made here.
+void read_chunks(std::string_view bytes) {
+  constexpr std::string_view kSeparator = "|chunk|";
+  std::string file = file_header();
+  for (std::size_t at = 0, end = 0; end < bytes.size(); at = end + kSeparator.size()) {
+    end = std::min(bytes.find(kSeparator, at), bytes.size());
+    file += compress_chunk(bytes.substr(at, end - at));
+  }
+  report_on(read_recording(file), bytes.size());
+}
+
+void read_short_texts(const std::string& text) {
+  for (int minor = 10; minor <= 13; ++minor) recorder::python_line(minor, text, 1, 100);
+  TracingPlan::decode(text.c_str()).window_from(monotonic_now());
+  rank_in_name(text);
+  printable(short_name(valid_utf8(text)));
+  try {
+    parse_time(text, "--delay");
+  } catch (const UserError&) {
+    parse_other_gpu(text);
+  }
+}
+
+}  // namespace
+}  // namespace gpuwhy
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {
+  static const std::string_view kind = getenv("GPUWHY_FUZZ");
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  if (kind == "chunks") {
+    gpuwhy::read_chunks(bytes);
+  } else if (kind == "texts") {
+    gpuwhy::read_short_texts(std::string(bytes));
+  } else {
+    gpuwhy::read_file_of_any_kind(bytes);
+  }
+  return 0;
+} catch (const gpuwhy::UserError&) {
+  return 0;
+}

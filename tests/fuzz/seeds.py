@@ -1,0 +1,75 @@
+"""Writes a folder of starting inputs for each kind that parsers.cpp takes."""
+
+import gzip
+import sys
+from pathlib import Path
+
+import foreign_files as files
+from generated_traces import Job, write_trace
+
+
+def record(tag, *fields):
+    packed = b"".join(files.varint(2 * abs(field) - (field < 0)) for field in fields)
+    return files.message((tag, packed))
+
+
+def chunk(source, texts, records):
+    named = [(2, files.message((1, 2 * key), (2, text))) for key, text in enumerate(texts, 1)]
+    return files.message((1, 2 * source), *named) + b"".join(records)
+
+
+def rank(number, sampled):
+    """docs/file-format.md names the tags. Times and correlations are differences."""
+    texts = ["solve", "ncclKernel", "cudaLaunchKernel", "cudaDeviceSynchronize", "a.py", "load"]
+    ms = 10**6
+    records = [
+        record(5, 1, 9, 1, 5, 77),
+        record(6, 2, 13, 13, 0, number, 2),
+        record(10, 0, 1, 2, 40),
+    ]
+    records += [record(17, 1, 0, 6, 5, 3), record(15, 5, 1, 64, 0, 4096), record(13, 2, 7, 1)]
+    for step in range(8):
+        if sampled and step % 4 == 0:
+            records += [record(26, ms if step else 9 * ms, 1), record(26, 39 * ms, 0)]
+        records += [
+            record(12, 8 * ms, 1, 5000, 9, 3),
+            record(12, ms, 1, 5000, 9, 3),
+            record(12, ms, 1, ms, 9, 4),
+        ]
+        records += [
+            record(11, 9 * ms, 2 - (step == 0), ms, 0, 0, 7, 1, 99),
+            record(11, ms, 1, ms + number, 0, 0, 7, 2),
+        ]
+        records += [record(18, 10 * ms, 9, 1, 1, 2000), record(14, 10 * ms, ms, 9, 6)]
+        records += [record(21, 10 * ms, 2, 60, 70000, 1500, 5, 9, 2, 50, 50, 50, 50)]
+    return chunk(number + 2, texts, [*records, record(7, 90 * ms)])
+
+
+def recording(sampled):
+    launcher = chunk(
+        1, ["train"], [record(3, 0, 1, 1, 1, 1, 0, 5, 0, 0, 0, 0, sampled), record(4, 10**8)]
+    )
+    return b"|chunk|".join([rank(0, sampled), rank(1, sampled), launcher])
+
+
+def write_seeds(root):
+    files.STEPS = range(4)
+    pytorch = write_trace(root / "pytorch", Job(3, kernels=2, ranks=2)).read_bytes()
+    (root / "nsys").unlink(missing_ok=True)
+    stored = Path(__file__).parent.parent / "data/format-1/pipeline-cpu.gpuwhy"
+    seeds = {
+        "json": [pytorch, gzip.compress(pytorch, mtime=0), files.xla_json()],
+        "xplane": [files.xplane()],
+        "sqlite": [files.write_database(root / "nsys", files.nsys_tables()).read_bytes()],
+        "container": [stored.read_bytes()],
+        "chunks": [recording(0), recording(1)],
+        "texts": [b"1h30m", b"rtx a4000", b"1,2,3,1", b"rank-3.json", b"void f<g_kernel>(int)"],
+    }
+    for kind, contents in seeds.items():
+        (root / kind).mkdir(exist_ok=True)
+        for number, content in enumerate(contents):
+            (root / kind / f"seed-{number}").write_bytes(content)
+
+
+if __name__ == "__main__":
+    write_seeds(Path(sys.argv[1]))
