@@ -13,7 +13,7 @@ from pathlib import Path
 from generated_traces import Job, write_ranks, write_trace
 
 GPUWHY = Path(__file__).resolve().parent.parent / "build/bin/gpuwhy"
-BYTES_IN_A_STEP = 100_500
+BYTES_IN_A_STEP = 108_600
 # It prints the time of the analysis alone, without Python's start and the imports.
 PEER = """
 import sys, time

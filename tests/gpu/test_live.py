@@ -131,3 +131,27 @@ def test_cleared_environment_is_not_an_unused_gpu(gpuwhy):
 
 def test_run_that_is_all_start_up(gpuwhy):
     assert workload(gpuwhy, "one_shot")["verdict"]["cause"] == "startup"
+
+
+@pytest.mark.parametrize("flags", [["--sample"], ["--delay", "8", "--duration", "1"]])
+def test_part_of_a_long_job(gpuwhy, flags):
+    need("torch")
+    program = [sys.executable, WORKLOADS, "tiny_kernels_for_ten_seconds"]
+    assert gpuwhy("profile", *flags, "-o", "run.gpuwhy", *program).returncode == 0
+    report = gpuwhy.report("run.gpuwhy")
+    assert (report["verdict"]["cause"], report["warnings"]) == ("launch", [])
+    assert report["window_ms"] < 5000
+    assert "torch.tanh" in gpuwhy.source_at(report["locations"][0])
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_torchrun_with_a_slow_rank(gpuwhy, inside):
+    need("torch")
+    place = ["--master-addr", "127.0.0.1", "--nproc-per-node", "2", "--no-python"]
+    launcher = [sys.executable, "-m", "torch.distributed.run", *place]
+    profile = [gpuwhy.path, "profile", "-o", "job/"]
+    command = launcher + profile if inside else profile + launcher
+    program = [sys.executable, WORKLOADS, "slow_second_rank"]
+    subprocess.run(command + program, check=True, timeout=180, **gpuwhy.options())
+    slow = gpuwhy.report("job")["ranks"]["straggler"]
+    assert (slow["rank"], slow["cause"], slow["location"]["function"]) == (1, "input", "load_batch")

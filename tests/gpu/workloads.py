@@ -155,6 +155,33 @@ def hold_gpu():
     sys.stdin.read()
 
 
+def tiny_kernels_for_ten_seconds():
+    import torch
+
+    x = torch.ones(1000, device="cuda")
+    end = time.monotonic() + 10
+    while time.monotonic() < end:
+        for _ in range(200):
+            x = torch.tanh(x * 0.5 + 1)
+
+
+def slow_second_rank():
+    import torch
+
+    def load_batch():
+        time.sleep(0.04 if torch.distributed.get_rank() == 1 else 0.002)
+        return torch.ones(256, 1024)
+
+    torch.distributed.init_process_group("gloo")
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1024, 256).cuda())
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    for _ in range(60):
+        optimizer.zero_grad()
+        model(load_batch().cuda()).square().mean().backward()
+        optimizer.step()
+    torch.distributed.destroy_process_group()
+
+
 def one_shot():
     import torch
 

@@ -1,0 +1,49 @@
+"""How much `gpuwhy profile --sample` slows tiny_kernels over a minute. Needs a GPU.
+
+As in overhead.py, a sampled and a plain process take short turns. Windows open by the wall clock,
+so the sampled one meets more of them in its minute than it would alone.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from overhead import HERE, STEPS_IN_A_TURN, Worker
+
+CASE = "tiny_kernels"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gpuwhy", default=HERE.parent / "build/bin/gpuwhy", type=Path)
+    parser.add_argument("--seconds", type=float, default=60)
+    options = parser.parse_args()
+    gpuwhy = str(options.gpuwhy.resolve())
+    program = [sys.executable, str(HERE / "timed_worker.py"), CASE, "."]
+    recorded = [gpuwhy, "profile", "--sample", "-o", "run.gpuwhy", *program]
+    steps = STEPS_IN_A_TURN[CASE]
+    with tempfile.TemporaryDirectory() as scratch:
+        plain = Worker("no tool", program, Path(tempfile.mkdtemp(dir=scratch)))
+        sampled = Worker("--sample", recorded, Path(tempfile.mkdtemp(dir=scratch)))
+        workers = [plain, sampled]
+        for worker in workers:
+            worker.connect()
+        while sum(plain.times) * steps < options.seconds * 1000:
+            for worker in workers[:: 1 if len(plain.times) % 2 else -1]:
+                worker.take_turn(steps)
+        for worker in workers:
+            worker.release()
+            worker.process.wait()
+        recording = sampled.folder / "run.gpuwhy"
+        report = json.loads(subprocess.check_output([gpuwhy, "report", "--json", recording]))
+        print(
+            f"{CASE}: {100 * (sum(sampled.times) / sum(plain.times) - 1):+.1f}% with --sample; "
+            f"{len(report['windows'])} windows in {recording.stat().st_size / 1e6:.1f} MB"
+        )
+
+
+if __name__ == "__main__":
+    main()
