@@ -29,7 +29,7 @@ RC_GTEST_PROP(TracingPlan, TracesOnlyBetweenItsDelayAndItsEnd, (bool sample)) {
   const bool inside =
       elapsed >= plan.delay && (plan.duration == 0 || elapsed < plan.delay + plan.duration);
   const bool traces = plan.traces_at(plan.launched + elapsed);
-  RC_ASSERT(sample ? inside || !traces : inside == traces);
+  RC_ASSERT(inside == traces || (sample && inside));
   RC_ASSERT(plan.traces_at(plan.launched + plan.delay));
 
   const TracingPlan copy = TracingPlan::decode(plan.encode().c_str());
