@@ -140,7 +140,7 @@ Report judge_window(const Trace& trace, const AnalysisOptions& options,
   const auto asked = asked_window(trace, options);
   Report report{.window = {asked.value_or(trace.span)}};
   std::optional<Model> model;
-  if (has_kernel_in(trace, report.window)) {
+  if (choose && has_kernel_in(trace, report.window)) {
     model.emplace(trace, stacks);
     report.window = asked ? fixed_window(*model, *asked) : choose(*model);
   }

@@ -7,7 +7,7 @@ namespace gpuwhy {
 
 using WindowChoice = std::function<Window(const Model&)>;
 
-// `choose` is used unless the options set the window.
+// `choose` is used unless the options set the window. Without one, no verdict is attempted.
 Report judge_window(const Trace& trace, const AnalysisOptions& options, const WindowChoice& choose);
 
 // Throws UserError if `from` and `to` leave nothing of the trace.

@@ -168,9 +168,9 @@ Report analyse_in_pieces(const Trace& trace, const AnalysisOptions& options) {
   if (std::ranges::all_of(windows, [](const auto& one) { return one.report.kernels.empty(); })) {
     if (!is_sampled)
       return judge_window(slicer.of_time(asked.value_or(pieces.front())), options, choose_window);
+    if (!asked) return judge_window(trace, options, {});
     throw UserError(
-        asked ? "no kernel was traced between --from and --to. Leave them out to see the windows."
-              : "it has kernels, but none in a time that was traced whole. Record a longer part.");
+        "no kernel was traced between --from and --to. Leave them out to see the windows.");
   }
   if (is_sampled) choose_counted(windows);
 

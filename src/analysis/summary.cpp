@@ -136,6 +136,9 @@ void judge_idle_window(const Trace& trace, Report& report) {
     report.summary = unknown +
                      "no kernel ran in the part that was recorded. Record another part, with a "
                      "different --delay or --duration.";
+  } else if (trace.excerpts && has_kernels) {
+    report.summary =
+        "The only kernels ran just as tracing started or stopped. Record a longer part.";
   } else if (launched && !has_kernels) {
     report.summary = unknown + "the program launched kernels, but the trace has none of them.";
   } else if (trace.cut_short && has_kernels) {

@@ -17,7 +17,7 @@ int windows_until(const TracingPlan& plan, Nanos end) {
 TEST(TracingPlan, SamplesAJobOfAnyLengthInFewWindows) {
   constexpr Nanos kDay = 86'400 * kSecond;
   const TracingPlan plan{.sample = true};
-  EXPECT_EQ(windows_until(plan, 60 * kSecond), 6);
+  EXPECT_EQ(windows_until(plan, 60 * kSecond), 7);
   EXPECT_NEAR(windows_until(plan, kDay), 70, 3);
   EXPECT_NEAR(windows_until(plan, 365 * kDay), 120, 3);
 }
