@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -163,8 +164,9 @@ void TraceBuilder::place_calls() {
 
 // Ids wrap round in a long job, so of several calls the last to start by `by` is meant.
 Index TraceBuilder::find_call(Correlation correlation, Nanos by) const {
-  const auto same = std::ranges::equal_range(call_index_, correlation.key(), {},
-                                             [](const auto& one) { return one.correlation.key(); });
+  const auto key_of = [](const auto& one) { return one.correlation.key(); };
+  const std::span same(std::ranges::lower_bound(call_index_, correlation.key(), {}, key_of),
+                       std::ranges::upper_bound(call_index_, correlation.key(), {}, key_of));
   if (same.empty()) return kNone;
   const auto later =
       std::ranges::upper_bound(same.begin() + 1, same.end(), by, {},
