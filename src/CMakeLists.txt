@@ -11,6 +11,8 @@ gpuwhy_folder(import DEPENDS trace USES dep_zlib dep_sqlite Threads::Threads)
 target_compile_definitions(gpuwhy_import PRIVATE
                            $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:RAPIDJSON_SSE2>)
 gpuwhy_folder(analysis DEPENDS trace nvidia)
+# Parsing is many small functions that are worth inlining.
+target_compile_options(gpuwhy_import PRIVATE $<$<CONFIG:Release>:-O3 -fno-semantic-interposition>)
 gpuwhy_folder(render DEPENDS analysis USES dep_zlib)
 include(render/html/Embed.cmake)
 gpuwhy_folder(cli DEPENDS profile import render)
