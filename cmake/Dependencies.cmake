@@ -15,6 +15,7 @@ endfunction()
 gpuwhy_find_static(dep_zstd zstd)
 gpuwhy_find_static(dep_zlib z)
 gpuwhy_find_static(dep_sqlite sqlite3)
+gpuwhy_find_static(dep_ncurses ncursesw tinfo)
 gpuwhy_find_static(dep_libdw dw elf z zstd lzma bz2)
 
 foreach(header CLI/CLI.hpp fmt/format.h rapidjson/reader.h protozero/pbf_reader.hpp utf8cpp/utf8.h)
@@ -26,6 +27,14 @@ foreach(header CLI/CLI.hpp fmt/format.h rapidjson/reader.h protozero/pbf_reader.
 endforeach()
 
 find_package(Threads REQUIRED)
+
+# The whole library in one header, which scripts/setup unpacks. Debian's own is a shared library.
+set(GPUWHY_HTTPLIB ${PROJECT_SOURCE_DIR}/.deps/httplib CACHE PATH "The folder with httplib.h")
+if(NOT EXISTS ${GPUWHY_HTTPLIB}/httplib.h)
+  message(FATAL_ERROR "cpp-httplib's httplib.h is missing from ${GPUWHY_HTTPLIB}. ${gpuwhy_setup_hint}")
+endif()
+add_library(dep_httplib INTERFACE)
+target_include_directories(dep_httplib SYSTEM INTERFACE ${GPUWHY_HTTPLIB})
 
 # scripts/setup links this to a CUDA 13 toolkit, and installs NVML's header beside it.
 set(GPUWHY_CUDA ${PROJECT_SOURCE_DIR}/.deps/cuda CACHE PATH "A CUDA 13 toolkit with CUPTI")

@@ -29,6 +29,12 @@ inline bool equals_any(std::string_view text, Words choices) {
   return std::ranges::find(choices, text) != choices.end();
 }
 
+inline std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
 inline std::string_view base_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }

@@ -88,6 +88,11 @@ std::string format_bytes(double bytes) {
   return three_figures(bytes / 1024, "TiB");
 }
 
+std::string format_gibibytes(std::int64_t bytes) {
+  const double gibibytes = static_cast<double>(bytes) / (1 << 30);
+  return fmt::format("{:.{}g} GiB", gibibytes, gibibytes < 99.5 ? 2 : 3);
+}
+
 std::string format_percent(double fraction) {
   if (fraction > 0 && fraction < 0.005) return "<1%";
   return fmt::format("{:.0f}%", 100 * fraction);

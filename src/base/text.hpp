@@ -25,6 +25,8 @@ std::string demangle(const std::string& symbol);
 std::string three_figures(double value, std::string_view unit);
 std::string format_duration(double nanos);
 std::string format_bytes(double bytes);
+// "20 GiB", "1.5 GiB".
+std::string format_gibibytes(std::int64_t bytes);
 std::string format_percent(double fraction);
 std::string format_speedup(double speedup);
 // "1 call", "2 calls".

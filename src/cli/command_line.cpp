@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
 
+#include "base/strings.hpp"
 #include "cli/commands.hpp"
+#include "cli/smi_arguments.hpp"
 #include "cli/terminal.hpp"
 #include "launch/program.hpp"
 
@@ -61,6 +63,83 @@ CLI::App* add_diff(CLI::App& app, DiffFlags& flags) {
   return command;
 }
 
+// CLI11 would take an empty value for none, and so `-i "$UNSET"` for every GPU.
+CLI::Option* add_text(CLI::App& command, const char* name, std::optional<std::string>& text,
+                      const char* kind, const char* help) {
+  return command
+      .add_option_function<std::string>(
+          name, [&text](const std::string& typed) { text = typed; }, help)
+      ->type_name(kind);
+}
+
+void add_ids(CLI::App& command, std::optional<std::string>& ids) {
+  add_text(command, "-i,--id", ids, "ID,...",
+           "Only these GPUs, by index, UUID, PCI bus id or serial");
+}
+
+CLI::App* add_watcher(CLI::App& app, const char* name, const char* help, WatchFlags& flags) {
+  auto* command = app.add_subcommand(name, help);
+  add_ids(*command, flags.ids);
+  command->add_option("--warn-temp", flags.warn_celsius, "Warn from this temperature")
+      ->type_name("CELSIUS")
+      ->check(CLI::Range(0, 150).description(""))
+      ->capture_default_str();
+  return command;
+}
+
+void add_interval(CLI::App& command, std::string& interval) {
+  command.add_option("--interval", interval, "The time between readings")
+      ->type_name("TIME")
+      ->capture_default_str();
+}
+
+CLI::App* add_status(CLI::App& app, StatusFlags& flags) {
+  auto* command =
+      add_watcher(app, "status", "Show the GPUs, who uses them, and what is wrong", flags);
+  auto* json = command->add_flag("--json", flags.json, "Print JSON; in a loop, a line each time");
+  auto* list = command->add_flag("-L,--list-gpus", flags.list, "List the GPUs and MIG devices")
+                   ->excludes(json);
+  auto* gpus = add_text(*command, "--query-gpu", flags.query_gpu, "FIELD,...",
+                        "Print these fields of each GPU")
+                   ->excludes(json, list);
+  add_text(*command, "--query-compute-apps", flags.query_apps, "FIELD,...",
+           "Print these fields of each process")
+      ->excludes(json, list, gpus);
+  add_text(*command, "--format", flags.format, "csv[,noheader][,nounits]", "How to print a query");
+  auto* loop = add_text(*command, "-l,--loop", flags.loop, "[SECONDS]",
+                        "Repeat until Ctrl+C; every 5 s by default");
+  add_text(*command, "--loop-ms", flags.loop_ms, "MS", "The same in milliseconds; also -lms")
+      ->excludes(loop);
+  command->add_flag("--help-query-gpu", flags.help_gpu, "List the fields of a GPU");
+  command->add_flag("--help-query-compute-apps", flags.help_apps, "List the fields of a process");
+  return command;
+}
+
+CLI::App* add_top(CLI::App& app, TopFlags& flags) {
+  auto* command = add_watcher(app, "top", "Watch the GPUs and their processes live", flags);
+  add_interval(*command, flags.interval);
+  return command;
+}
+
+CLI::App* add_serve(CLI::App& app, ServeFlags& flags) {
+  auto* command = add_watcher(app, "serve", "Serve metrics to Prometheus", flags);
+  add_text(*command, "--listen", flags.listen, "HOST:PORT",
+           "Where to listen; 127.0.0.1:9477 by default");
+  add_interval(*command, flags.interval);
+  command->add_flag("--dcgm-names", flags.dcgm_names, "Also serve dcgm-exporter's metrics");
+  return command;
+}
+
+CLI::App* add_mode(CLI::App& app, ModeFlags& flags) {
+  auto* command = app.add_subcommand("mode", "Show or set the compute mode");
+  add_ids(*command, flags.ids);
+  auto* named =
+      add_text(*command, "MODE", flags.mode, "", "default, exclusive or prohibited; needs root");
+  add_text(*command, "-c,--compute-mode", flags.mode, "0|2|3", "The same, as nvidia-smi takes it")
+      ->excludes(named);
+  return command;
+}
+
 // Cuts the user's program off the arguments, so that none of its words is read as ours.
 std::vector<std::string> take_program(std::vector<std::string>& words, const CLI::App& command) {
   auto word = words.begin() + 1;
@@ -87,16 +166,31 @@ int run_command_line(int argc, char** argv) {
   const auto* report = add_report(app, report_flags);
   const auto* diff = add_diff(app, diff_flags);
 
+  StatusFlags status_flags;
+  TopFlags top_flags;
+  ServeFlags serve_flags;
+  ModeFlags mode_flags;
+  const auto* status = add_status(app, status_flags);
+  const auto* top = add_top(app, top_flags);
+  const auto* serve = add_serve(app, serve_flags);
+  const auto* mode = add_mode(app, mode_flags);
+
   std::vector<std::string> words(argv + 1, argv + argc);
+  if (base_name(argv[0]) == "nvidia-smi") words.insert(words.begin(), status->get_name());
   const bool runs_program = !words.empty() && words[0] == profile->get_name();
   if (runs_program) profile_flags.command = take_program(words, *profile);
   const int failure = runs_program ? kOwnFailure : kBadInput;
   try {
+    if (!words.empty() && words[0] == status->get_name()) words = translate_smi_arguments(words);
     std::ranges::reverse(words);
     app.parse(words);
     if (profile->parsed()) return profile_command(profile_flags);
     if (report->parsed()) return report_command(report_flags);
     if (diff->parsed()) return diff_command(diff_flags);
+    if (status->parsed()) return status_command(status_flags);
+    if (top->parsed()) return top_command(top_flags);
+    if (serve->parsed()) return serve_command(serve_flags);
+    if (mode->parsed()) return mode_command(mode_flags);
     std::fputs(app.help().c_str(), stderr);
   } catch (const CLI::Success& help) {
     return app.exit(help);
@@ -107,6 +201,9 @@ int run_command_line(int argc, char** argv) {
   } catch (const StartError& error) {
     complain(error.what());
     return error.status;
+  } catch (const NvmlError& error) {
+    complain(error.what());
+    return exit_status_of(error.status);
   } catch (const std::bad_alloc&) {
     complain("out of memory. Use a machine with more, or a shorter trace.");
   } catch (const std::exception& error) {

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "monitor/health.hpp"
+
 namespace gpuwhy {
 
 constexpr int kCheckFailed = 1;
@@ -37,10 +39,38 @@ struct DiffFlags {
   std::optional<double> fail_over;
 };
 
+struct WatchFlags {
+  std::optional<std::string> ids;
+  int warn_celsius = kDefaultWarnCelsius;
+};
+
+struct StatusFlags : WatchFlags {
+  bool json = false, list = false, help_gpu = false, help_apps = false;
+  std::optional<std::string> loop, loop_ms, query_gpu, query_apps, format;
+};
+
+struct TopFlags : WatchFlags {
+  std::string interval = "1s";
+};
+
+struct ServeFlags : WatchFlags {
+  std::optional<std::string> listen;
+  std::string interval = "2s";
+  bool dcgm_names = false;
+};
+
+struct ModeFlags {
+  std::optional<std::string> ids, mode;
+};
+
 // Each returns the exit status, or throws UserError.
 int profile_command(const ProfileFlags& flags);
 int report_command(const ReportFlags& flags);
 int diff_command(const DiffFlags& flags);
+int status_command(const StatusFlags& flags);
+int top_command(const TopFlags& flags);
+int serve_command(const ServeFlags& flags);
+int mode_command(const ModeFlags& flags);
 
 int run_command_line(int argc, char** argv);
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "base/page.hpp"
 #include "base/text.hpp"
-#include "render/page.hpp"
 
 namespace gpuwhy {
 namespace {

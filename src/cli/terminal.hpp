@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string_view>
 
-#include "render/page.hpp"
+#include "base/page.hpp"
 
 namespace gpuwhy {
 

@@ -6,7 +6,24 @@
 #include <filesystem>
 #include <string>
 
+#include "base/strings.hpp"
+
 namespace gpuwhy {
+namespace {
+
+std::optional<bool> has_open(pid_t pid, Words devices) {
+  std::error_code hidden;
+  for (std::filesystem::directory_iterator entry("/proc/" + std::to_string(pid) + "/fd", hidden),
+       end;
+       !hidden && entry != end; entry.increment(hidden)) {
+    std::error_code closed;
+    if (equals_any(std::filesystem::read_symlink(*entry, closed).filename().native(), devices))
+      return true;
+  }
+  return hidden ? std::nullopt : std::optional(false);
+}
+
+}  // namespace
 
 bool driver_present() {
   // The program may find libcuda on a path of its own, so the kernel's side counts by itself.
@@ -14,15 +31,10 @@ bool driver_present() {
          dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) != nullptr;
 }
 
-bool has_started_cuda(pid_t pid) {
-  std::error_code gone;
-  for (std::filesystem::directory_iterator entry("/proc/" + std::to_string(pid) + "/fd", gone), end;
-       !gone && entry != end; entry.increment(gone)) {
-    std::error_code closed;
-    const auto device = std::filesystem::read_symlink(*entry, closed).filename();
-    if (device == "nvidia-uvm" || device == "dxg") return true;
-  }
-  return false;
+bool has_started_cuda(pid_t pid) { return has_open(pid, {"nvidia-uvm", "dxg"}).value_or(false); }
+
+std::optional<bool> has_gpu_open(pid_t pid) {
+  return has_open(pid, {"nvidia-uvm", "nvidiactl", "dxg"});
 }
 
 }  // namespace gpuwhy

@@ -1,142 +1,207 @@
 #include "nvidia/nvml.hpp"
 
-// The newer forms of the deprecated calls are missing from most installed drivers.
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-#include <nvml.h>
+#include <fmt/format.h>
 
-#include <array>
-#include <cmath>
+#include <algorithm>
+#include <condition_variable>
+#include <future>
+#include <mutex>
+#include <numeric>
+#include <thread>
+#include <utility>
 
-#include "base/library.hpp"
-
-// False if this driver lacks the function, or the call fails.
-#define NVML_CALL(name, ...)                                             \
-  [&] {                                                                  \
-    const auto function = GPUWHY_SYMBOL(library_, name);                 \
-    return function != nullptr && function(__VA_ARGS__) == NVML_SUCCESS; \
-  }()
+#include "nvidia/activity_meter.hpp"
+#include "nvidia/gpu_probes.hpp"
+#include "nvidia/process_lists.hpp"
 
 namespace gpuwhy {
 namespace {
 
-class LoadedNvml : public Nvml {
- public:
-  explicit LoadedNvml(void* library) : library_(library) {}
+// Absent if `work` takes longer, in which case it is left running.
+template <class Work>
+auto within(Nanos patience, Work work) -> std::optional<decltype(work())> {
+  std::packaged_task task(std::move(work));
+  auto result = task.get_future();
+  std::thread(std::move(task)).detach();
+  if (result.wait_for(std::chrono::nanoseconds(patience)) != std::future_status::ready)
+    return std::nullopt;
+  return result.get();
+}
 
-  bool start() {
-    unsigned count = 0;
-    if (!NVML_CALL(nvmlInitWithFlags, 0) || !NVML_CALL(nvmlDeviceGetCount_v2, &count)) return false;
-    for (unsigned index = 0; index < count; ++index) {
-      Card card;
-      std::array<char, NVML_DEVICE_UUID_V2_BUFFER_SIZE> uuid{};
-      if (!NVML_CALL(nvmlDeviceGetHandleByIndex_v2, index, &card.handle) ||
-          !NVML_CALL(nvmlDeviceGetUUID, card.handle, uuid.data(), uuid.size())) {
-        continue;
-      }
-      card.uuid = uuid.data();
-      nvmlGpmSupport_t support{.version = NVML_GPM_SUPPORT_VERSION};
-      card.has_gpm = NVML_CALL(nvmlGpmQueryDeviceSupport, card.handle, &support) &&
-                     support.isSupportedDevice != 0 && NVML_CALL(nvmlGpmSampleAlloc, &card.older) &&
-                     NVML_CALL(nvmlGpmSampleAlloc, &card.newer);
-      cards_.push_back(card);
-    }
-    return true;
+std::pair<NvmlStatus, DriverFacts> start_driver() {
+  NvmlStatus status = NVML(nvmlInitWithFlags, 0);
+  if (status == NvmlStatus::no_function) status = NVML(nvmlInit_v2);
+  unsigned count = 0;
+  if (status == NvmlStatus::ok) status = NVML(nvmlDeviceGetCount_v2, &count);
+  if (status != NvmlStatus::ok) return {status, {}};
+  DriverFacts driver{.version = text_of(NVML_TEXT(nvmlSystemGetDriverVersion)),
+                     .gpu_count = static_cast<int>(count)};
+  return {count > 0 ? status : NvmlStatus::no_gpu, driver};
+}
+
+// Keeps the steady facts, and marks the others as absent for that reason.
+void forget(GpuFacts& gpu, NvmlStatus reason) {
+  for (std::size_t i = 0; i < kFactCount; ++i) {
+    const auto fact = static_cast<Fact>(i);
+    if (!steady_facts().has(fact) || !gpu.knows(fact)) gpu[fact] = {reason};
   }
+  gpu.processes.clear();
+  gpu.mig_devices.clear();
+}
 
-  std::vector<GpuState> read() override {
-    std::vector<GpuState> states;
-    for (Card& card : cards_) {
-      GpuState& state = states.emplace_back(read_sensors(card));
-      state.compute_processes = count_processes(card);
-      if (card.has_gpm) read_activity(card, state);
+class Card {
+ public:
+  explicit Card(int index) { gpu_.index = index; }
+
+  const GpuFacts& read(FactSet wanted) {
+    forget(gpu_, NvmlStatus::not_supported);
+    gpu_.status = device_ ? NvmlStatus::ok : attach();
+    if (device_) {
+      if (wanted.has(Fact::mig_devices)) wanted = wanted | FactSet{Fact::mig_mode};
+      if (wanted.has(Fact::process_utilisation)) wanted = wanted | FactSet{Fact::utilisation};
+      probe_facts(*device_, wanted, gpu_);
+      list_processes(*device_, wanted, gpu_);
+      if (wanted.has(Fact::mig_devices)) list_mig_devices(*device_, gpu_);
+      if (wanted.has(Fact::process_utilisation))
+        read_process_utilisation(*device_, seen_until_, gpu_);
+      activity_.read(*device_, wanted, gpu_);
+      gpu_.status = overall_status();
     }
-    return states;
+    if (!gpu_.answers()) {
+      forget(gpu_, gpu_.status);
+      device_.reset();
+    }
+    return gpu_;
   }
 
  private:
-  struct Card {
-    nvmlDevice_t handle = nullptr;
-    std::string uuid;
-    bool has_gpm = false;
-    bool has_older = false;
-    nvmlGpmSample_t older = nullptr;
-    nvmlGpmSample_t newer = nullptr;
-  };
-
-  GpuState read_sensors(const Card& card) const {
-    GpuState state{.uuid = card.uuid};
-    unsigned value = 0;
-    if (NVML_CALL(nvmlDeviceGetTemperature, card.handle, NVML_TEMPERATURE_GPU, &value)) {
-      state.celsius = value;
-    }
-    // The plain power reading is a mean over the last second, which blurs a short run.
-    nvmlFieldValue_t power{.fieldId = NVML_FI_DEV_POWER_INSTANT};
-    if (NVML_CALL(nvmlDeviceGetFieldValues, card.handle, 1, &power) &&
-        power.nvmlReturn == NVML_SUCCESS) {
-      state.milliwatts = power.value.uiVal;
-    } else if (NVML_CALL(nvmlDeviceGetPowerUsage, card.handle, &value)) {
-      state.milliwatts = value;
-    }
-    if (NVML_CALL(nvmlDeviceGetClockInfo, card.handle, NVML_CLOCK_SM, &value)) {
-      state.clock_mhz = value;
-    }
-    unsigned long long reasons = 0;
-    if (NVML_CALL(nvmlDeviceGetCurrentClocksEventReasons, card.handle, &reasons) ||
-        NVML_CALL(nvmlDeviceGetCurrentClocksThrottleReasons, card.handle, &reasons)) {
-      state.throttle_reasons = reasons;
-    }
-    nvmlMemory_v2_t memory{.version = nvmlMemory_v2};
-    if (NVML_CALL(nvmlDeviceGetMemoryInfo_v2, card.handle, &memory))
-      state.memory_used = memory.used;
-    return state;
+  NvmlStatus attach() {
+    nvmlDevice_t device = nullptr;
+    const NvmlStatus status = NVML(nvmlDeviceGetHandleByIndex_v2, gpu_.index, &device);
+    if (status == NvmlStatus::ok) device_ = device;
+    return status == NvmlStatus::unknown ? NvmlStatus::lost : status;
   }
 
-  // Asked with no room for the list, whose layout differs between drivers; only the count is used.
-  std::optional<std::int64_t> count_processes(const Card& card) const {
-    const auto list = GPUWHY_SYMBOL(library_, nvmlDeviceGetComputeRunningProcesses_v3);
-    if (list == nullptr) return std::nullopt;
-    unsigned count = 0;
-    const nvmlReturn_t result = list(card.handle, &count, nullptr);
-    if (result != NVML_SUCCESS && result != NVML_ERROR_INSUFFICIENT_SIZE) return std::nullopt;
-    return count;
-  }
-
-  void read_activity(Card& card, GpuState& state) const {
-    if (!NVML_CALL(nvmlGpmSampleGet, card.handle, card.newer)) return;
-    const std::array wanted{std::pair{NVML_GPM_METRIC_SM_UTIL, &state.sm_active},
-                            std::pair{NVML_GPM_METRIC_ANY_TENSOR_UTIL, &state.tensor_active},
-                            std::pair{NVML_GPM_METRIC_DRAM_BW_UTIL, &state.dram_active},
-                            std::pair{NVML_GPM_METRIC_FP32_UTIL, &state.fp32_active}};
-    const auto query = std::make_unique<nvmlGpmMetricsGet_t>();
-    query->version = NVML_GPM_METRICS_GET_VERSION;
-    query->numMetrics = wanted.size();
-    query->sample1 = card.older;
-    query->sample2 = card.newer;
-    for (std::size_t i = 0; i < wanted.size(); ++i) query->metrics[i].metricId = wanted[i].first;
-    if (card.has_older && NVML_CALL(nvmlGpmMetricsGet, query.get())) {
-      for (std::size_t i = 0; i < wanted.size(); ++i) {
-        const auto& metric = query->metrics[i];
-        if (metric.nvmlReturn == NVML_SUCCESS && metric.value >= 0 && metric.value <= 110) {
-          *wanted[i].second = std::lround(metric.value);
-        }
-      }
+  NvmlStatus overall_status() const {
+    for (const Reading& reading : gpu_.readings) {
+      if (reading.status == NvmlStatus::lost || reading.status == NvmlStatus::reset_required)
+        return reading.status;
     }
-    std::swap(card.older, card.newer);
-    card.has_older = true;
+    // Some drivers answer for a lost GPU with unknown errors only. A broken fan does so too.
+    const bool is_dark = gpu_[Fact::celsius].status == NvmlStatus::unknown &&
+                         gpu_[Fact::pstate].status == NvmlStatus::unknown;
+    return is_dark ? NvmlStatus::lost : NvmlStatus::ok;
   }
 
-  void* library_;
-  std::vector<Card> cards_;
+  GpuFacts gpu_;
+  std::optional<nvmlDevice_t> device_;
+  ActivityMeter activity_;
+  unsigned long long seen_until_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Nvml> Nvml::open() {
-  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) return nullptr;
-  auto nvml = std::make_unique<LoadedNvml>(library);
-  if (!nvml->start()) return nullptr;
-  return nvml;
+// Shared with the threads, which may outlive us inside the driver.
+struct Nvml::Workers {
+  struct Slot {
+    bool started = false;
+    std::optional<FactSet> request;  // until it is answered
+    bool is_fresh = false;
+    GpuFacts latest;
+  };
+
+  void serve(int index) {
+    Card card(index);
+    Slot& slot = slots[index];
+    std::unique_lock lock(mutex);
+    while (true) {
+      asked.wait(lock, [&] { return closing || slot.request; });
+      if (closing || !slot.request) return;
+      const FactSet wanted = *slot.request;
+      lock.unlock();
+      const GpuFacts& gpu = card.read(wanted);
+      lock.lock();
+      slot = {true, std::nullopt, true, gpu};
+      answered.notify_all();
+    }
+  }
+
+  std::mutex mutex;
+  std::condition_variable asked, answered;
+  std::vector<Slot> slots;
+  bool closing = false;
+};
+
+Nvml::Nvml() : workers_(std::make_shared<Workers>()) {
+  constexpr Nanos kLongestStart = 60 * kSecond;
+  const auto [status, driver] =
+      within(kLongestStart, start_driver).value_or(std::pair{NvmlStatus::no_answer, DriverFacts{}});
+  if (status != NvmlStatus::ok) {
+    throw NvmlError(status, fmt::format("cannot read the GPUs: {}. Run gpuwhy doctor to learn why.",
+                                        describe(status)));
+  }
+  driver_ = driver;
+  workers_->slots.resize(driver_.gpu_count);
+}
+
+Nvml::~Nvml() {
+  const std::scoped_lock lock(workers_->mutex);
+  workers_->closing = true;
+  workers_->asked.notify_all();
+}
+
+std::optional<std::string> Nvml::cuda_version() {
+  int version = 0;
+  if (NVML(nvmlSystemGetCudaDriverVersion, &version) != NvmlStatus::ok) return std::nullopt;
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+std::vector<int> Nvml::all_gpus() const {
+  std::vector<int> gpus(driver_.gpu_count);
+  std::iota(gpus.begin(), gpus.end(), 0);
+  return gpus;
+}
+
+std::vector<GpuFacts> Nvml::read(const std::vector<int>& gpus, const FactSet& wanted,
+                                 Nanos patience) {
+  std::unique_lock lock(workers_->mutex);
+  auto& slots = workers_->slots;
+  std::vector<int> awaited;
+  for (const int index : gpus) {
+    if (slots[index].request) continue;
+    slots[index].request = wanted;
+    awaited.push_back(index);
+    if (!std::exchange(slots[index].started, true))
+      std::thread(&Workers::serve, workers_, index).detach();
+  }
+  workers_->asked.notify_all();
+  const auto any_answers = [&] {
+    return std::erase_if(awaited, [&](int index) { return !slots[index].request; }) > 0;
+  };
+  while (!awaited.empty() &&
+         workers_->answered.wait_for(lock, std::chrono::nanoseconds(patience), any_answers)) {
+  }
+  std::vector<GpuFacts> found;
+  for (const int index : gpus) {
+    GpuFacts& gpu = found.emplace_back(slots[index].latest);
+    gpu.index = index;
+    if (std::exchange(slots[index].is_fresh, false)) continue;
+    gpu.status = NvmlStatus::no_answer;
+    forget(gpu, gpu.status);
+  }
+  return found;
+}
+
+NvmlStatus Nvml::set_compute_mode(int gpu, ComputeMode mode) {
+  return within(kPatience,
+                [=] {
+                  nvmlDevice_t device = nullptr;
+                  const NvmlStatus status = NVML(nvmlDeviceGetHandleByIndex_v2, gpu, &device);
+                  if (status != NvmlStatus::ok) return status;
+                  return NVML(nvmlDeviceSetComputeMode, device,
+                              static_cast<nvmlComputeMode_t>(mode));
+                })
+      .value_or(NvmlStatus::no_answer);
 }
 
 }  // namespace gpuwhy

@@ -1,30 +1,43 @@
-// NVML, opened at run time. Any reading may be absent.
+// NVML, opened at run time. Each GPU is read on a thread of its own, so that one that hangs holds
+// up neither the caller nor the others.
 #pragma once
 
-#include <cstdint>
 #include <memory>
-#include <optional>
-#include <string>
 #include <vector>
+
+#include "base/time.hpp"
+#include "nvidia/gpu_facts.hpp"
 
 namespace gpuwhy {
 
-struct GpuState {
-  std::string uuid;
-  std::optional<std::int64_t> celsius, milliwatts, clock_mhz, throttle_reasons, memory_used;
-  std::optional<std::int64_t> compute_processes;
-  // Percent, since the previous reading. Only cards with GPM (Hopper and later) have them.
-  std::optional<std::int64_t> sm_active, tensor_active, dram_active, fp32_active;
-};
-
 class Nvml {
  public:
-  // Null where the library or the driver is missing.
-  static std::unique_ptr<Nvml> open();
-  virtual ~Nvml() = default;
+  // Without persistence mode, a driver takes some seconds to wake each GPU.
+  static constexpr Nanos kPatience = 8 * kSecond;
 
-  // Leave at least 100 ms between calls, or GPM gives nothing.
-  virtual std::vector<GpuState> read() = 0;
+  // Throws NvmlError where the library, the driver or any GPU at all is missing.
+  Nvml();
+  Nvml(const Nvml&) = delete;
+  Nvml& operator=(const Nvml&) = delete;
+  ~Nvml();
+
+  const DriverFacts& driver() const { return driver_; }
+  std::vector<int> all_gpus() const;
+
+  // Gives up on the rest once no GPU has answered for `patience`, and does not wait again for one
+  // that is still at an earlier request.
+  std::vector<GpuFacts> read(const std::vector<int>& gpus, const FactSet& wanted,
+                             Nanos patience = kPatience);
+
+  // These need a living Nvml. The version is asked apart, since a driver may load CUDA for it.
+  static std::optional<std::string> cuda_version();
+  static NvmlStatus set_compute_mode(int gpu, ComputeMode mode);
+
+ private:
+  struct Workers;
+
+  DriverFacts driver_;
+  std::shared_ptr<Workers> workers_;
 };
 
 }  // namespace gpuwhy

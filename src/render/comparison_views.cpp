@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
-#include "render/json_writer.hpp"
 
 namespace gpuwhy {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "analysis/comparison.hpp"
-#include "render/page.hpp"
+#include "base/page.hpp"
 
 namespace gpuwhy {
 

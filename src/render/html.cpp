@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
-#include "render/json_writer.hpp"
 #include "render/report_json.hpp"
 #include "render/timeline_data.hpp"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/report.hpp"
-#include "render/page.hpp"
+#include "base/page.hpp"
 
 namespace gpuwhy {
 

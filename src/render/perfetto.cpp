@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "render/json_writer.hpp"
+#include "base/json_writer.hpp"
 
 namespace gpuwhy {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "analysis/numbers.hpp"
-#include "render/json_writer.hpp"
+#include "base/json_writer.hpp"
 
 namespace gpuwhy {
 namespace {

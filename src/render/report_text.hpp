@@ -3,7 +3,7 @@
 #include <string>
 
 #include "analysis/report.hpp"
-#include "render/page.hpp"
+#include "base/page.hpp"
 
 namespace gpuwhy {
 

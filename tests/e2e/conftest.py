@@ -1,8 +1,10 @@
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import pytest
+from machines import Machine
 
 # The folder's name makes the fake driver's wrappers count as library code.
 PROGRAMS = Path(__file__).parent / "programs/site-packages"
@@ -25,6 +27,22 @@ def fake(gpuwhy):
 
     gpuwhy.script = script
     return gpuwhy
+
+
+@pytest.fixture
+def machine(gpuwhy):
+    own = Machine(gpuwhy)
+    yield own
+    own.close()
+
+
+@pytest.fixture
+def container():
+    """Words that start a command in a PID namespace of its own."""
+    words = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*words, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this machine allows no PID namespaces")
+    return words
 
 
 @pytest.fixture

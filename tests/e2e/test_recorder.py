@@ -1,5 +1,6 @@
 """The recorder inside real processes, against the fake driver and CUPTI."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -240,11 +241,22 @@ class TestFindingCupti:
         assert str(own) in fake.last.stdout
 
 
+def with_sensors(fake, **changes):
+    card = {"uuid": "GPU-abababab-abab-abab-abab-abababababab", "power": 60_000, "reasons": 0}
+    (fake.folder / "machine.json").write_text(json.dumps({"gpus": [card | changes]}))
+    return {"FAKE_NVML": "machine.json"}
+
+
 @pytest.mark.parametrize(
-    ("state", "found"), [("", set()), ("hot", {"heat_throttling"}), ("shared", {"shared_gpu"})]
+    ("state", "found"),
+    [
+        ({}, set()),
+        ({"celsius": 91, "sm_clock": 900, "reasons": 0x20}, {"heat_throttling"}),
+        ({"processes": [{"pid": 1}, {"pid": 2}]}, {"shared_gpu"}),
+    ],
 )
 def test_sensors(fake, state, found):
-    report = fake.profile(*fake.script("gpu.loop(90)"), env={"FAKE_NVML": state})
+    report = fake.profile(*fake.script("gpu.loop(90)"), env=with_sensors(fake, **state))
     assert {finding["id"] for finding in report["findings"]} == found
     device = report["devices"][0]
     assert device["energy_joules"] == pytest.approx(60 * report["window_ms"] / 1000)
@@ -252,7 +264,7 @@ def test_sensors(fake, state, found):
 
 
 def test_a_hung_nvml_does_not_hold_up_the_report(fake):
-    report = fake.profile(*fake.script("gpu.loop(10)"), env={"FAKE_NVML": "hangs"})
+    report = fake.profile(*fake.script("gpu.loop(10)"), env=with_sensors(fake, hangs=True))
     assert operations(report) == 10
     assert report["devices"][0]["energy_joules"] is None
 

@@ -1,5 +1,5 @@
-function(fake_library target name version folder source)
-  add_library(${target} SHARED ${source})
+function(fake_library target name version folder)
+  add_library(${target} SHARED ${ARGN})
   target_link_libraries(${target} PRIVATE gpuwhy_base PUBLIC dep_cuda_headers)
   target_include_directories(${target} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version}
@@ -7,7 +7,11 @@ function(fake_library target name version folder source)
 endfunction()
 
 fake_library(fake_cuda cuda 1 driver fake_cuda.cpp)
-fake_library(fake_nvml nvidia-ml 1 driver fake_nvml.cpp)
+set(nvml_sources fake_nvml.cpp fake_nvml_activity.cpp nvml_state.cpp)
+fake_library(fake_nvml nvidia-ml 1 driver ${nvml_sources})
+target_compile_definitions(fake_nvml PRIVATE NVML_NO_UNVERSIONED_FUNC_DEFS)
+fake_library(fake_nvml450 nvidia-ml 1 driver450 ${nvml_sources})
+target_compile_definitions(fake_nvml450 PRIVATE NVML_NO_UNVERSIONED_FUNC_DEFS FAKE_OLD_DRIVER)
 
 fake_library(fake_cupti13 cupti 13 cupti13 fake_cupti.cpp)
 target_compile_definitions(fake_cupti13 PRIVATE FAKE_CUPTI_VERSION=130001)

@@ -1,4 +1,4 @@
-#include "render/page.hpp"
+#include "base/page.hpp"
 
 #include <fmt/format.h>
 
