@@ -21,7 +21,7 @@ std::string why_not_set(NvmlStatus status) {
 }  // namespace
 
 int mode_command(const ModeFlags& flags) {
-  const auto wanted = flags.mode ? std::optional(parse_compute_mode(*flags.mode)) : std::nullopt;
+  const ComputeMode wanted = parse_compute_mode(flags.mode.value_or("default"));
   Nvml nvml;
   NvmlStatus first_failure = NvmlStatus::ok;
   const auto fail = [&](NvmlStatus status, const std::string& message) {
@@ -31,8 +31,8 @@ int mode_command(const ModeFlags& flags) {
   bool changed = false;
   for (GpuFacts gpu : nvml.read(select_gpus(nvml, flags.ids), {Fact::name, Fact::compute_mode})) {
     const ModeWords* before = compute_mode_of(gpu);
-    if (wanted && gpu.answers() && gpu.number(Fact::compute_mode) != static_cast<int>(*wanted)) {
-      const NvmlStatus status = Nvml::set_compute_mode(gpu.index, *wanted);
+    if (flags.mode && gpu.answers() && gpu.number(Fact::compute_mode) != static_cast<int>(wanted)) {
+      const NvmlStatus status = Nvml::set_compute_mode(gpu.index, wanted);
       if (status != NvmlStatus::ok) {
         fail(status,
              fmt::format("cannot set the mode of GPU {}: {}", gpu.index, why_not_set(status)));

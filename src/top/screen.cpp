@@ -152,8 +152,8 @@ bool Screen::wait() {
 std::optional<char32_t> Screen::next_key() {
   wint_t key = 0;
   for (int kind = 0; (kind = wget_wch(stdscr, &key)) != ERR;) {
-    if (kind == OK)
-      return key == '\b' ? kBackspace : key == '\r' ? kEnter : static_cast<char32_t>(key);
+    if (kind == OK && key == '\b') return kBackspace;
+    if (kind == OK) return key == '\r' ? U'\n' : static_cast<char32_t>(key);
     for (const auto& [code, meaning] : kKeys) {
       if (code == key) return meaning;
     }

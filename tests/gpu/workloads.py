@@ -147,6 +147,16 @@ def graph_replay():
     torch.cuda.synchronize()
 
 
+def steady_products():
+    import torch
+
+    x = torch.ones(8192, 8192, device="cuda")
+    for turn in range(20_000):
+        (x @ x)[0, 0].item()
+        if turn == 100:
+            print("warm", flush=True)
+
+
 def hold_gpu():
     import cupy
 
