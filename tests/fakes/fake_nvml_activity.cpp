@@ -80,7 +80,8 @@ nvmlReturn_t nvmlSystemGetProcessName(unsigned pid, char* name, unsigned size) {
   return fake::with_machine([&](Json& machine) {
     for (Json* gpu : items(machine, "gpus")) {
       for (Json* process : items(*gpu, "processes")) {
-        if ((*process)["pid"] == pid) return fake::take_text(*process, "name", name, size);
+        if ((*process)["pid"].GetUint() == pid)
+          return fake::take_text(*process, "name", name, size);
       }
     }
     return NVML_ERROR_NOT_FOUND;

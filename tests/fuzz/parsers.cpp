@@ -12,6 +12,7 @@
 #include "format/writer.hpp"
 #include "import/find_traces.hpp"
 #include "import/load.hpp"
+#include "monitor/smi_query.hpp"
 #include "python_lines.hpp"
 #include "render/perfetto.hpp"
 #include "render/report_json.hpp"
@@ -56,6 +57,9 @@ void read_short_texts(const std::string& text) {
   for (int minor = 10; minor <= 13; ++minor) recorder::python_line(minor, text, 1, 100);
   TracingPlan::decode(text.c_str()).window_from(monotonic_now());
   rank_in_name(text);
+  workload_in(text);
+  visible_devices(text, false, {{.index = 0}, {.index = 1, .mig_devices = {{.uuid = "MIG-a"}}}});
+  SmiQuery(SmiSubject::processes, "name", "csv").rows({.gpus = {{.processes = {{.name = text}}}}});
   printable(short_name(valid_utf8(text)));
   try {
     parse_time(text, "--delay");

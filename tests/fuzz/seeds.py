@@ -65,6 +65,7 @@ def write_seeds(root):
         "chunks": [recording(0), recording(1)],
         "texts": [b"1h30m", b"rtx a4000", b"1,2,3,1", b"rank-3.json", b"void f<g_kernel>(int)"],
     }
+    seeds["texts"] += [b"MIG-a,1", b"0::/slurm/job_1/kubepods-pod1.slice/docker-" + b"a" * 64]
     for kind, contents in seeds.items():
         (root / kind).mkdir(exist_ok=True)
         for number, content in enumerate(contents):
