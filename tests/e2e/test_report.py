@@ -33,6 +33,16 @@ def test_format_version_1_opens_whole(gpuwhy):
     assert all(row["pinned"] for row in report["copies"])
 
 
+def test_format_version_1_keeps_its_ranks_and_sampling(gpuwhy):
+    report = gpuwhy.report(gpuwhy.root / "tests/data/format-1/sampled-ranks.gpuwhy")
+    assert (report["devices"][0]["operations"], report["warnings"]) == (1485, [])
+    assert [(row["rank"], row["host"], row["cause"]) for row in report["ranks"]["each"]] == [
+        (0, "node1", "sync"),
+        (1, "node1", "sync"),
+    ]
+    assert report["window_start_ms"] + report["window_ms"] < 1100 < report["run"]["wall_ms"]
+
+
 def test_the_fields_that_scripts_rely_on(gpuwhy, example):
     report = gpuwhy.report(example, "--what-if", "1.5x", "--what-if", "rtx a4000")
     assert report["schema"] == 1
