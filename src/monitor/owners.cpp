@@ -65,6 +65,17 @@ std::string user_name(uid_t uid) {
   return name;
 }
 
+// Not every Slurm names its cgroups after the job. Only one's own processes show their variables.
+Workload workload_of_process(std::int64_t pid) {
+  constexpr std::string_view kJob = "SLURM_JOB_ID=";
+  Workload workload = workload_in(proc_file(pid, "cgroup"));
+  const std::string variables = workload.slurm_job ? "" : proc_file(pid, "environ");
+  for (const std::string_view entry : split(variables, '\0')) {
+    if (entry.starts_with(kJob)) workload.slurm_job = entry.substr(kJob.size());
+  }
+  return workload;
+}
+
 std::optional<Owner> owner_of(std::int64_t pid) {
   const auto started = start_time(pid);
   const auto uid = real_uid(pid);
@@ -73,12 +84,8 @@ std::optional<Owner> owner_of(std::int64_t pid) {
   if (command.empty()) command = trim(proc_file(pid, "comm"));
   const std::string program = command.substr(0, command.find('\0'));
   std::ranges::replace(command, '\0', ' ');
-  return Owner{workload_in(proc_file(pid, "cgroup")),
-               *uid,
-               user_name(*uid),
-               program,
-               std::string(trim(command)),
-               *started};
+  return Owner{workload_of_process(pid),   *uid,    user_name(*uid), program,
+               std::string(trim(command)), *started};
 }
 
 // As in "/docker/ID", "docker-ID.scope", "cri-containerd-ID.scope" and "libpod-ID.scope".

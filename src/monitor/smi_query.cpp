@@ -43,7 +43,7 @@ std::string_view absence_words(NvmlStatus status) {
 
 // Ordinary names come out as nvidia-smi prints them. Others cannot add a cell, a row or a formula.
 std::string cell_of_text(std::string_view text) {
-  const std::string shown =
+  std::string shown =
       (starts_with_any(trim(text), {"=", "+", "-", "@"}) ? "'" : "") + printable(text);
   if (shown.find_first_of(",\"") == std::string::npos) return shown;
   std::string quoted = "\"";

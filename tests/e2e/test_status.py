@@ -32,6 +32,13 @@ def test_a_healthy_card(machine):
     assert (process["command"], process["memory_bytes"]) == ("python3 600", 20 * GIB)
 
 
+def test_a_slurm_job(machine, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "417")
+    machine.has(h100(processes=[{"pid": machine.start_program().pid}]))
+    assert machine.status()["gpus"][0]["processes"][0]["slurm_job"] == "417"
+    assert "job 417 python3" in words(machine)
+
+
 HELD = {"utilisation": 0, "processes": [{"pid": 0, "memory": 20 * GIB}]}
 
 
