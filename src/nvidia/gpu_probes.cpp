@@ -59,14 +59,14 @@ Reading read_threshold(nvmlDevice_t device, nvmlTemperatureThresholds_t which) {
 
 Reading read_throttle_reasons(nvmlDevice_t device) {
   using Bits = unsigned long long;
-  const Reading newer = NVML_NUMBER(Bits, nvmlDeviceGetCurrentClocksEventReasons, device);
+  Reading newer = NVML_NUMBER(Bits, nvmlDeviceGetCurrentClocksEventReasons, device);
   if (!is_too_new(newer.status)) return newer;
   return NVML_NUMBER(Bits, nvmlDeviceGetCurrentClocksThrottleReasons, device);
 }
 
 Reading read_supported_reasons(nvmlDevice_t device) {
   using Bits = unsigned long long;
-  const Reading newer = NVML_NUMBER(Bits, nvmlDeviceGetSupportedClocksEventReasons, device);
+  Reading newer = NVML_NUMBER(Bits, nvmlDeviceGetSupportedClocksEventReasons, device);
   if (!is_too_new(newer.status)) return newer;
   return NVML_NUMBER(Bits, nvmlDeviceGetSupportedClocksThrottleReasons, device);
 }

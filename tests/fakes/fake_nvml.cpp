@@ -66,12 +66,12 @@ constexpr std::array kMaxClocks{"max_graphics_clock", "max_sm_clock", "max_memor
 extern "C" {
 
 nvmlReturn_t nvmlInitWithFlags(unsigned) {
-  return with_machine([](Json& machine) { return fake::status_of(machine["gpus"]); });
+  return with_machine([](Json& machine) { return fake::status_of(member(machine, "gpus")); });
 }
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
   return with_machine([&](Json& machine) {
-    *count = machine["gpus"].Size();
+    *count = member(machine, "gpus").Size();
     return NVML_SUCCESS;
   });
 }
@@ -234,7 +234,7 @@ nvmlReturn_t nvmlDeviceSetComputeMode(nvmlDevice_t device, nvmlComputeMode_t mod
   return with_device(device, [&](Json& gpu) {
     if (mode == NVML_COMPUTEMODE_EXCLUSIVE_THREAD || !member(gpu, "compute_mode").IsInt())
       return NVML_ERROR_NOT_SUPPORTED;
-    gpu["compute_mode"].SetInt(mode);
+    member(gpu, "compute_mode").SetInt(mode);
     fake::save_machine();
     return NVML_SUCCESS;
   });

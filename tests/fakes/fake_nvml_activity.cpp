@@ -32,17 +32,18 @@ namespace {
 std::vector<Json*> items(Json& object, const char* key) {
   std::vector<Json*> found;
   if (!member(object, key).IsArray()) return found;
-  for (Json& item : object[key].GetArray()) found.push_back(&item);
+  for (Json& item : member(object, key).GetArray()) found.push_back(&item);
   return found;
 }
 
 nvmlReturn_t list_processes(nvmlDevice_t device, const char* type, std::size_t entry_bytes,
                             unsigned* count, void* out) {
   return with_device(device, [&](Json& gpu) {
-    if (member(gpu, "processes").IsObject()) return fake::status_of(gpu["processes"]);
+    if (member(gpu, "processes").IsObject()) return fake::status_of(member(gpu, "processes"));
     std::vector<Json*> listed = items(gpu, "processes");
     std::erase_if(listed, [&](Json* one) {
-      return !gpuwhy::contains(one->HasMember("type") ? (*one)["type"].GetString() : "C", type);
+      return !gpuwhy::contains(one->HasMember("type") ? member(*one, "type").GetString() : "C",
+                               type);
     });
     const unsigned room = *count;
     *count = listed.size();
@@ -80,7 +81,7 @@ nvmlReturn_t nvmlSystemGetProcessName(unsigned pid, char* name, unsigned size) {
   return fake::with_machine([&](Json& machine) {
     for (Json* gpu : items(machine, "gpus")) {
       for (Json* process : items(*gpu, "processes")) {
-        if ((*process)["pid"].GetUint() == pid)
+        if (member(*process, "pid").GetUint() == pid)
           return fake::take_text(*process, "name", name, size);
       }
     }
@@ -98,7 +99,8 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
     *count = active.size();
     if (room < active.size()) return NVML_ERROR_INSUFFICIENT_SIZE;
     for (std::size_t i = 0; i < active.size(); ++i) {
-      samples[i] = {.pid = (*active[i])["pid"].GetUint(), .smUtil = (*active[i])["sm"].GetUint()};
+      samples[i] = {.pid = member(*active[i], "pid").GetUint(),
+                    .smUtil = member(*active[i], "sm").GetUint()};
     }
     return active.empty() ? NVML_ERROR_NOT_FOUND : NVML_SUCCESS;
   });

@@ -51,11 +51,14 @@ void refresh() {
 
 Json& member(Json& object, const char* key) {
   static Json missing;
-  return object.IsObject() && object.HasMember(key) ? object[key] : missing;
+  if (!object.IsObject()) return missing;
+  const auto found = object.FindMember(key);
+  return found != object.MemberEnd() ? found->value : missing;
 }
 
 nvmlReturn_t status_of(Json& value) {
-  if (member(value, "error").IsInt()) return static_cast<nvmlReturn_t>(value["error"].GetInt());
+  if (member(value, "error").IsInt())
+    return static_cast<nvmlReturn_t>(member(value, "error").GetInt());
   return value.IsNull() ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
 }
 
@@ -71,8 +74,8 @@ nvmlReturn_t with_device(nvmlDevice_t device, const Answer& answer) {
     bool hangs = false;
     const nvmlReturn_t result = with_machine([&](Json& machine) {
       const std::uintptr_t index = handle % kMigStep - 1;
-      if (index >= machine["gpus"].Size()) return NVML_ERROR_INVALID_ARGUMENT;
-      Json& gpu = machine["gpus"][index];
+      if (index >= member(machine, "gpus").Size()) return NVML_ERROR_INVALID_ARGUMENT;
+      Json& gpu = member(machine, "gpus")[index];
       hangs = member(gpu, "hangs").IsTrue();
       nvmlReturn_t failure = NVML_SUCCESS;
       take(gpu, "fails", &failure);

@@ -22,6 +22,13 @@
 namespace gpuwhy {
 namespace {
 
+std::string setting(const char* name) {
+  const char* value = getenv(name);
+  if (value == nullptr)
+    throw std::runtime_error(std::string(name) + " is not set; use scripts/fuzz");
+  return value;
+}
+
 // A file that parses is also analysed and shown, since that is where its numbers are used.
 void report_on(const Trace& trace, std::size_t size) {
   const Index largest_whole = size % 2 == 0 ? 16 : AnalysisOptions{}.largest_whole;
@@ -37,7 +44,7 @@ void report_on(const Trace& trace, std::size_t size) {
 void read_file_of_any_kind(std::string_view bytes) {
   // It would be handed to another program.
   if (bytes.starts_with("NVIDIA")) return;
-  static const std::string path = getenv("GPUWHY_FUZZ_FILE");
+  static const std::string path = setting("GPUWHY_FUZZ_FILE");
   write_file(path, bytes, O_CREAT | O_TRUNC);
   report_on(load_file(path), bytes.size());
 }
@@ -72,7 +79,7 @@ void read_short_texts(const std::string& text) {
 }  // namespace gpuwhy
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {
-  static const std::string_view kind = getenv("GPUWHY_FUZZ");
+  static const std::string kind = gpuwhy::setting("GPUWHY_FUZZ");
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   if (kind == "chunks") {
     gpuwhy::read_chunks(bytes);
