@@ -51,9 +51,7 @@ void refresh() {
 
 Json& member(Json& object, const char* key) {
   static Json missing;
-  if (!object.IsObject()) return missing;
-  const auto found = object.FindMember(key);
-  return found != object.MemberEnd() ? found->value : missing;
+  return object.IsObject() && object.HasMember(key) ? object.FindMember(key)->value : missing;
 }
 
 nvmlReturn_t status_of(Json& value) {

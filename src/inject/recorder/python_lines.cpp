@@ -10,7 +10,8 @@ int line_from_pairs(std::string_view table, int line, int instruction) {
   int end = 0;
   for (std::size_t at = 0; at + 1 < table.size() && end <= 2 * instruction; at += 2) {
     end += static_cast<std::uint8_t>(table[at]);
-    const int change = static_cast<std::int8_t>(table[at + 1]);  // NOLINT(bugprone-signed-char-misuse): it is a signed step
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): it is a signed step
+    const int change = static_cast<std::int8_t>(table[at + 1]);
     if (change != -128) line += change;
   }
   return line;
