@@ -5,13 +5,14 @@
 #include <functional>
 
 #include "base/text.hpp"
+#include "nvidia/gpu_facts.hpp"
 
 namespace gpuwhy {
 namespace {
 
 // NVML's clock event reasons.
-constexpr std::uint64_t kPowerReasons = 0x04 | 0x80;
-constexpr std::uint64_t kHeatReasons = 0x20 | 0x40;
+constexpr std::uint64_t kPowerReasons = kPowerCap | kPowerBrake;
+constexpr std::uint64_t kHeatReasons = kSoftwareThermal | kHardwareThermal;
 constexpr std::size_t kFewestReadings = 3;
 constexpr double kNotableThrottling = 0.2;
 

@@ -1,7 +1,3 @@
-#include <unistd.h>
-
-#include <csignal>
-
 #include "cli/commands.hpp"
 #include "cli/terminal.hpp"
 #include "serve/exporter.hpp"
@@ -12,8 +8,8 @@ namespace gpuwhy {
 int serve_command(const ServeFlags& flags) {
   const Address address = flags.listen ? parse_address(*flags.listen) : Address{};
   const Nanos period = parse_period(flags.interval, "--interval");
-  // There is nothing to save. As PID 1 of a container we would otherwise ignore them.
-  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { _exit(0); });
+  // As PID 1 of a container we would otherwise ignore the signals.
+  succeed_when_stopped();
   const auto nvml = std::make_shared<Nvml>();
   const Exporter exporter(
       nvml, {.gpus = select_gpus(*nvml, flags.ids), .warn_celsius = flags.warn_celsius}, period,

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <csignal>
 #include <set>
 #include <thread>
 
@@ -37,11 +35,6 @@ std::optional<SmiQuery> parse_query(const StatusFlags& flags) {
   }
 }
 
-// As for nvidia-smi, Ctrl+C is how a loop is meant to end. Each turn is one write, so none is torn.
-void end_loop_on_signals() {
-  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { _exit(0); });
-}
-
 }  // namespace
 
 int status_command(const StatusFlags& flags) {
@@ -65,7 +58,8 @@ int status_command(const StatusFlags& flags) {
     return status_text(survey, style_for(stdout)) + (period > 0 ? "\n" : "");
   };
   if (query) print_result(query->header());
-  if (period > 0) end_loop_on_signals();
+  // As for nvidia-smi, Ctrl+C is how a loop ends. Each turn is one write, so none is torn.
+  if (period > 0) succeed_when_stopped();
   std::set<int> complained_of;
   for (Nanos due = monotonic_now();;) {
     Survey survey = take_survey(nvml, request);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 
@@ -34,6 +35,10 @@ void print_result(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw UserError(std::string("cannot write the result: ") + std::strerror(errno) + ".");
   }
+}
+
+void succeed_when_stopped() {
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { _exit(0); });
 }
 
 }  // namespace gpuwhy

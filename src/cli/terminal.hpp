@@ -15,4 +15,7 @@ void complain(std::string_view message);
 // Throws UserError if stdout does not take it.
 void print_result(std::string_view text);
 
+// For a command that runs until it is stopped, and has nothing to save: SIGINT and SIGTERM exit 0.
+void succeed_when_stopped();
+
 }  // namespace gpuwhy

@@ -170,8 +170,9 @@ FoundTraces find_traces(const std::vector<std::string>& paths) {
     std::error_code unreadable;
     // A run that goes on, or was cut short, has only its parts.
     const fs::path parts = fs::exists(path, unreadable) ? path : path + kPartsFolderSuffix;
-    if (holds_parts(parts) || !fs::is_directory(path, unreadable)) {
-      files.push_back(examine(holds_parts(parts) ? parts : fs::path(path), true));
+    const bool is_parts = holds_parts(parts);
+    if (is_parts || !fs::is_directory(path, unreadable)) {
+      files.push_back(examine(is_parts ? parts : fs::path(path), true));
       continue;
     }
     std::vector<Candidate> inside = search(path);
