@@ -17,6 +17,15 @@ gpuwhy_find_static(dep_zlib z)
 gpuwhy_find_static(dep_sqlite sqlite3)
 gpuwhy_find_static(dep_ncurses ncursesw tinfo)
 gpuwhy_find_static(dep_libdw dw elf z zstd lzma bz2)
+gpuwhy_find_static(dep_hwloc hwloc)
+add_library(no_udev STATIC ${PROJECT_SOURCE_DIR}/src/compat/no_udev.cpp)
+target_link_libraries(dep_hwloc INTERFACE no_udev)
+
+# Newer RE2 brings dozens of Abseil's libraries with it.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(RE2 REQUIRED re2)
+list(FILTER RE2_STATIC_LIBRARIES INCLUDE REGEX "^(re2|absl_|icu)")
+gpuwhy_find_static(dep_re2 ${RE2_STATIC_LIBRARIES})
 
 foreach(header CLI/CLI.hpp fmt/format.h rapidjson/reader.h protozero/pbf_reader.hpp utf8cpp/utf8.h)
   string(MAKE_C_IDENTIFIER ${header} id)

@@ -12,6 +12,15 @@ function(gpuwhy_folder name)
   target_link_libraries(gpuwhy_${name} PUBLIC ${ARG_DEPENDS} PRIVATE ${ARG_USES})
 endfunction()
 
+# Lets the target include FILE.inc, which is the file's text as a string literal.
+function(gpuwhy_embed target file)
+  cmake_path(GET file FILENAME name)
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${name}.inc CONTENT "R\"file(@text@)file\"" @ONLY)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+endfunction()
+
 # Links a shipped binary so that it loads on glibc 2.34 with no other library installed.
 function(gpuwhy_self_contained target)
   target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src/compat/old_glibc.cpp)

@@ -1,5 +1,7 @@
 #include "analysis/pieces.hpp"
 
+#include <span>
+
 #include "analysis/advice.hpp"
 #include "analysis/call_sites.hpp"
 #include "analysis/drift.hpp"
@@ -7,6 +9,7 @@
 #include "analysis/judge.hpp"
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "base/text.hpp"
 #include "trace/slicer.hpp"
 
 namespace gpuwhy {
@@ -69,11 +72,27 @@ Interval seen_whole(const Trace& trace, const Excerpt& excerpt, Nanos longest_le
           ends_with_work ? std::min(work_end, excerpt.end) : excerpt.end};
 }
 
+// Such a window would pass for one in which the GPU got no work.
+bool lost_its_kernels(const Trace& trace, const Excerpt& excerpt) {
+  constexpr std::int64_t kTooManyForChance = 10;
+  const auto within = [&](const auto& events, auto start) {
+    return std::span(std::ranges::lower_bound(events, excerpt.start, {}, start),
+                     std::ranges::lower_bound(events, excerpt.end, {}, start));
+  };
+  return within(trace.operations, &Operation::start).empty() &&
+         std::ranges::count_if(within(trace.calls, &Call::start), [&](const Call& call) {
+           return call.kind == CallKind::launch && call.result == 0 &&
+                  call.start < excerpt.end - 100 * kMillisecond;
+         }) >= kTooManyForChance;
+}
+
 std::vector<Piece> traced_windows(const Trace& trace, const Slicer& slicer,
                                   const std::optional<Interval>& asked) {
   const Index process = busiest_process(trace);
   std::vector<Excerpt> excerpts = *trace.excerpts;
-  std::erase_if(excerpts, [&](const Excerpt& excerpt) { return excerpt.process != process; });
+  std::erase_if(excerpts, [&](const Excerpt& excerpt) {
+    return excerpt.process != process || lost_its_kernels(trace, excerpt);
+  });
   std::ranges::sort(excerpts, {}, &Excerpt::start);
   const Interval limits = asked.value_or(trace.span);
   std::vector<Piece> pieces;
@@ -180,6 +199,11 @@ Report analyse_in_pieces(const Trace& trace, const AnalysisOptions& options) {
   join_windows(std::move(windows), whole);
   whole.drift = find_drift(whole.windows);
   if (whole.windows.size() == 1) whole.windows.clear();
+  const auto is_lost = [&](const Excerpt& excerpt) { return lost_its_kernels(trace, excerpt); };
+  if (const auto lost = is_sampled ? std::ranges::count_if(*trace.excerpts, is_lost) : 0) {
+    whole.warnings.push_back("Left out: " + count_of(lost, "window") +
+                             " in which kernels were launched but none was recorded.");
+  }
   return whole;
 }
 

@@ -148,6 +148,9 @@ void judge_idle_window(const Trace& trace, Report& report) {
   } else {
     report.cause = Cause::unused;
     report.summary = reason_unused(trace, report);
+    if (trace.run) {
+      for (const auto& [id, text] : trace.run->diagnosis) report.findings.push_back({id, text});
+    }
     if (!trace.run && trace.calls.empty() && !has_kernels) {
       report.warnings.emplace_back(
           "The trace has no CUDA call either. A profiler set to record only the CPU gives the same "

@@ -48,6 +48,8 @@ void Page::paragraph(std::string_view text, Tone tone, std::string_view lead) {
   line(current, tone);
 }
 
+void Page::verbatim(std::string_view text) { line(printable(text), Tone::plain); }
+
 void Page::table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment,
                  const std::vector<Tone>& tones) {
   std::vector<std::size_t> widths(alignment.size());

@@ -24,7 +24,9 @@ class Page {
   // The last column is cut to fit. `alignment` has '<' or '>' for each of the others.
   void table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment,
              const std::vector<Tone>& tones = {});
-  void blank() { text_ += '\n'; }
+  // Neither wrapped nor cut, for paths and commands.
+void verbatim(std::string_view text);
+void blank() { text_ += '\n'; }
 
   const std::string& text() const { return text_; }
 

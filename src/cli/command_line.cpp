@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/smi_arguments.hpp"
 #include "cli/terminal.hpp"
+#include "doctor/probe.hpp"
 #include "launch/program.hpp"
 
 namespace gpuwhy {
@@ -140,6 +141,22 @@ CLI::App* add_mode(CLI::App& app, ModeFlags& flags) {
   return command;
 }
 
+CLI::App* add_doctor(CLI::App& app, DoctorFlags& flags) {
+  auto* command =
+      app.add_subcommand("doctor", "Find why a framework cannot see the GPU, or prove that it can");
+  command->add_flag("--json", flags.json, "Print JSON");
+  auto* python = add_text(*command, "--python", flags.python, "EXE",
+                          "Examine this Python, not the active one");
+  auto* quick = command->add_flag("--no-frameworks", flags.no_frameworks,
+                                  "Do not import and test the Python frameworks");
+  auto* limit = add_text(*command, "--time-limit", flags.time_limit, "TIME",
+                         "For each check; 30s by default, and 2m for a framework");
+  add_text(*command, "--log", flags.log, "FILE|-",
+           "Explain a log or traceback from any machine instead")
+      ->excludes(python, quick, limit);
+  return command;
+}
+
 // Cuts the user's program off the arguments, so that none of its words is read as ours.
 std::vector<std::string> take_program(std::vector<std::string>& words, const CLI::App& command) {
   auto word = words.begin() + 1;
@@ -174,6 +191,8 @@ int run_command_line(int argc, char** argv) {
   const auto* top = add_top(app, top_flags);
   const auto* serve = add_serve(app, serve_flags);
   const auto* mode = add_mode(app, mode_flags);
+  DoctorFlags doctor_flags;
+  const auto* doctor = add_doctor(app, doctor_flags);
 
   std::vector<std::string> words(argv + 1, argv + argc);
   if (base_name(argv[0]) == "nvidia-smi") words.insert(words.begin(), status->get_name());
@@ -181,6 +200,8 @@ int run_command_line(int argc, char** argv) {
   if (runs_program) profile_flags.command = take_program(words, *profile);
   const int failure = runs_program ? kOwnFailure : kBadInput;
   try {
+    if (!words.empty() && words[0] == "probe")
+      return doctor::serve_probe({words.begin() + 1, words.end()});
     if (!words.empty() && words[0] == status->get_name()) words = translate_smi_arguments(words);
     std::ranges::reverse(words);
     app.parse(words);
@@ -191,6 +212,7 @@ int run_command_line(int argc, char** argv) {
     if (top->parsed()) return top_command(top_flags);
     if (serve->parsed()) return serve_command(serve_flags);
     if (mode->parsed()) return mode_command(mode_flags);
+    if (doctor->parsed()) return doctor_command(doctor_flags);
     std::fputs(app.help().c_str(), stderr);
   } catch (const CLI::Success& help) {
     return app.exit(help);

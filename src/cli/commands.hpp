@@ -63,6 +63,11 @@ struct ModeFlags {
   std::optional<std::string> ids, mode;
 };
 
+struct DoctorFlags {
+  bool json = false, no_frameworks = false;
+  std::optional<std::string> python, log, time_limit;
+};
+
 // Each returns the exit status, or throws UserError.
 int profile_command(const ProfileFlags& flags);
 int report_command(const ReportFlags& flags);
@@ -71,6 +76,7 @@ int status_command(const StatusFlags& flags);
 int top_command(const TopFlags& flags);
 int serve_command(const ServeFlags& flags);
 int mode_command(const ModeFlags& flags);
+int doctor_command(const DoctorFlags& flags);
 
 int run_command_line(int argc, char** argv);
 

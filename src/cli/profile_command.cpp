@@ -4,6 +4,7 @@
 #include "cli/inputs.hpp"
 #include "cli/shared_flags.hpp"
 #include "cli/terminal.hpp"
+#include "doctor/diagnosis.hpp"
 #include "format/job_place.hpp"
 #include "profile/output_name.hpp"
 #include "profile/record_run.hpp"
@@ -41,6 +42,27 @@ void report_on(const std::filesystem::path& recording, const AnalysisOptions& op
   complain(error.what());
 }
 
+std::vector<std::pair<std::string, std::string>> ask_doctor(const FrameworksSeen& seen) try {
+  if (!seen.modules.empty()) complain("the GPU was not used. Asking doctor why.");
+  const doctor::Machine machine = doctor::examine({seen.python, seen.modules});
+  doctor::Findings findings = doctor::diagnose(machine).findings;
+  // A framework that the program loaded is a reason even where doctor only warns of it.
+  std::erase_if(findings, [](const doctor::Finding& one) {
+    return one.severity != doctor::Severity::error && !one.id.starts_with("cpu-only");
+  });
+  if (findings.empty())
+    return {{"machine_works", "Doctor finds no fault here: its own test kernel runs on the GPU."}};
+  std::vector<std::pair<std::string, std::string>> words;
+  for (const doctor::Finding& one : findings) {
+    words.emplace_back(one.id, fmt::format("Doctor{}: {} {}", one.check.empty() ? "" : " suspects",
+                                           one.cause, one.fix));
+  }
+  return words;
+} catch (const std::exception& error) {
+  complain(std::string("doctor could not say why the GPU was not used: ") + error.what());
+  return {};
+}
+
 TracingPlan plan_of(const ProfileFlags& flags) {
   TracingPlan plan{.sample = flags.sample};
   if (!flags.delay.empty()) plan.delay = parse_time(flags.delay, "--delay");
@@ -67,8 +89,8 @@ int profile_command(const ProfileFlags& flags) {
   const auto report = [&](const std::filesystem::path& recording) {
     report_on(recording, options, html);
   };
-  const RecordedRun run =
-      record_run({flags.command, flags.output, flags.force, plan_of(flags), complain, report});
+  const RecordedRun run = record_run(
+      {flags.command, flags.output, flags.force, plan_of(flags), complain, report, ask_doctor});
   if (!run.recording.empty()) report(run.recording);
   return end_like(run.status);
 }

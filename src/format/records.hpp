@@ -188,4 +188,9 @@ struct Leave : Record<27> {
   Field time;
 };
 
+// What doctor found on the machine after a run that used no GPU.
+struct Diagnosis : Record<28, 0> {
+  TextId id, text;
+};
+
 }  // namespace gpuwhy::rec

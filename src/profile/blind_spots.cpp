@@ -15,11 +15,14 @@ std::string proc_file(pid_t pid, const char* name) {
 }  // namespace
 
 void BlindSpots::look() {
+  // Reading a process's map stalls its own mmap calls.
+  const bool looks_deep = ++looks_ % 4 == 0 && recorded_.empty();
   for (const pid_t pid : tree_.refresh()) {
     if (recorded_.contains(pid)) continue;
     std::string name = read_file(proc_file(pid, "comm")).value_or("\n");
     if (name.ends_with('\n')) name.pop_back();
     check_name(name);
+    if (looks_deep) frameworks_.look_into(pid);
     if (driver_present_ && name != "nvidia-smi") check_gpu_use(pid, name);
   }
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "launch/process_tree.hpp"
+#include "profile/frameworks_seen.hpp"
 
 namespace gpuwhy {
 
@@ -24,7 +25,9 @@ class BlindSpots {
   // Processes in which CUDA loaded the recorder. Each should have left a part.
   std::size_t recorded_processes() const { return recorded_.size(); }
 
-  // Notes a command that hands its work to another machine, container or user.
+  const FrameworksSeen& frameworks() const { return frameworks_; }
+
+// Notes a command that hands its work to another machine, container or user.
   void check_name(const std::string& name);
 
  private:
@@ -36,6 +39,8 @@ class BlindSpots {
   std::set<pid_t> recorded_;
   std::map<pid_t, std::string> unrecorded_;
   std::set<std::string> handovers_;
+FrameworksSeen frameworks_;
+int looks_ = 0;
 };
 
 }  // namespace gpuwhy

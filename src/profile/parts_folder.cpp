@@ -44,6 +44,24 @@ std::size_t count_parts(const fs::path& folder) {
   return files_with(folder, kPartExtension).size();
 }
 
+bool shows_unused_gpu(const fs::path& folder) {
+  // Large parts are not worth reading twice: only GPU work makes them so.
+  constexpr std::uintmax_t kLarge = 1 << 20;
+  bool is_unused = true;
+  RecordReader reader;
+  reader.on<rec::Operation>([&](const auto& /*operation*/) { is_unused = false; });
+  reader.on<rec::Problem>([&](const rec::Problem& problem) {
+    is_unused = is_unused && problem.kind != rec::ProblemKind::not_recorded &&
+                problem.kind != rec::ProblemKind::stopped;
+  });
+  for (const fs::path& path : files_with(folder, kPartExtension)) {
+    std::error_code gone;
+    if (!is_unused || fs::file_size(path, gone) > kLarge) return false;
+    for_each_chunk(read_file(path).value_or(""), [&](auto, auto payload) { reader.read(payload); });
+  }
+  return is_unused;
+}
+
 void join_parts(const fs::path& folder, const std::function<void(std::string_view)>& append) {
   append(file_header());
   for (const fs::path& path : files_with(folder, kPartExtension)) {

@@ -12,6 +12,9 @@ std::filesystem::path parts_folder_of(const std::filesystem::path& recording);
 // 0 for anything but a folder of parts.
 std::size_t count_parts(const std::filesystem::path& folder);
 
+// Whether no part has GPU work, or says that some may be missing.
+bool shows_unused_gpu(const std::filesystem::path& folder);
+
 // Hands over the bytes of a whole recording, piece by piece, with native stacks resolved.
 void join_parts(const std::filesystem::path& folder,
                 const std::function<void(std::string_view)>& append);

@@ -115,6 +115,15 @@ class Supervisor {
     return std::clamp((now - plan_.launched) / 20, 10 * kMillisecond, 250 * kMillisecond);
   }
 
+  void record_diagnosis() {
+    for (const auto& found : request_.diagnose(blind_spots_.frameworks())) {
+      part_->write([&](RecordWriter& out) {
+        out.add(rec::Diagnosis{{}, out.text(found.first), out.text(found.second)});
+      });
+    }
+    part_->flush();
+  }
+
   fs::path save() {
     watch_.reset();
     fs::path folder = parts_folder_of(output_);
@@ -126,6 +135,7 @@ class Supervisor {
                             ". Choose a place with room that the program may write to, with -o.");
     }
     part_->flush();
+    if (!plan_.is_partial() && shows_unused_gpu(folder)) record_diagnosis();
     try {
       save_recording(folder, output_);
     } catch (const UserError& error) {

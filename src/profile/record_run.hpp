@@ -7,6 +7,7 @@
 
 #include "format/tracing_plan.hpp"
 #include "launch/program.hpp"
+#include "profile/frameworks_seen.hpp"
 
 namespace gpuwhy {
 
@@ -18,6 +19,8 @@ struct RunRequest {
   std::function<void(const std::string&)> warn;
   // Gets the recording if the plan is over while the program goes on.
   std::function<void(const std::filesystem::path&)> on_plan_over;
+  // Asked after a run that used no GPU, for ids and words to keep in the recording.
+  std::function<std::vector<std::pair<std::string, std::string>>(const FrameworksSeen&)> diagnose;
 };
 
 struct RecordedRun {

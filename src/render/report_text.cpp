@@ -94,6 +94,11 @@ class ReportText {
     } else if (run && run->exit_code.value_or(0) != 0) {
       page_.paragraph(fmt::format("The program failed with status {}.", *run->exit_code));
     }
+    if (report_.cause != Cause::unused) return;
+    for (const Finding& finding : report_.findings) {
+      page_.blank();
+      page_.paragraph(finding.text);
+    }
   }
 
   std::string window_title() const {

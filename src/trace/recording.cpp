@@ -64,7 +64,7 @@ class RecordingReader {
     handle<rec::Launch, rec::Exit, rec::Process, rec::Attach, rec::End, rec::Problem, rec::Loss,
            rec::Device, rec::Operation, rec::Call, rec::CallTarget, rec::Range, rec::Memory,
            rec::Complete, rec::Frame, rec::Sample, rec::CallSite, rec::Library, rec::GpuReading,
-           rec::CpuReading, rec::Tracing, rec::Leave>();
+           rec::CpuReading, rec::Tracing, rec::Leave, rec::Diagnosis>();
   }
 
   Trace read(std::string_view bytes) {
@@ -180,6 +180,10 @@ class RecordingReader {
     exited_ = exit.time;
     (exit.signal != 0 ? run_.exit_signal : run_.exit_code) =
         static_cast<int>(exit.signal != 0 ? exit.signal : exit.code);
+  }
+
+  void take(const rec::Diagnosis& found) {
+    run_.diagnosis.emplace_back(text(found.id), text(found.text));
   }
 
   void take(const rec::Leave& leave) {

@@ -153,7 +153,8 @@ struct Run {
   std::string host;
   bool driver_missing = false;
   std::optional<std::string> visible_devices;
-  std::optional<int> exit_code, exit_signal;
+  std::vector<std::pair<std::string, std::string>> diagnosis;  // doctor's ids and words
+std::optional<int> exit_code, exit_signal;
   Nanos wall_time = 0;
   int cuda_processes = 0;
   bool outlasted_plan = false;  // it ran past --duration, if only just

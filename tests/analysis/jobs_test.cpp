@@ -70,6 +70,20 @@ TEST(Sampling, CountsAWindowInWhichTheGpuGotNothing) {
   EXPECT_EQ(report.locations.at(0).function, "save_checkpoint");
 }
 
+TEST(Sampling, DoesNotBlameTheHostForAWindowThatLostItsKernels) {
+  Simulation program;
+  while (program.now() < 6000_ms) step(program, 20_us);
+  Trace trace =
+      sampled(std::move(program), {{100_ms, 600_ms}, {2000_ms, 3000_ms}, {5000_ms, 5500_ms}});
+  for (Operation& operation : trace.operations) {
+    if (operation.start > 1900_ms && operation.start < 3100_ms)
+      operation.start = operation.end = 1900_ms;
+  }
+  const Report report = analyse(trace);
+  EXPECT_EQ(cause_of(report), "gpu");
+  EXPECT_THAT(report.warnings, ::testing::Contains(HasSubstr("Left out: 1 window")));
+}
+
 struct Delays {
   Nanos host = 100_us;
   Nanos kernel = 2_ms;

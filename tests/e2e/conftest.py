@@ -49,3 +49,12 @@ def container():
 def example(gpuwhy):
     """fake_pipeline on the fake driver, with its two other forms beside it."""
     return gpuwhy.root / "tests/data/format-1/pipeline-gpu.gpuwhy"
+
+
+@pytest.fixture
+def cpu_frameworks(gpuwhy):
+    """A Python with real CPU-only TensorFlow and JAX."""
+    python = gpuwhy.root / ".deps/cpu-frameworks/bin/python"
+    if not python.exists():
+        pytest.skip("scripts/setup --dev installs the CPU-only frameworks")
+    return python

@@ -61,10 +61,10 @@ class Machine:
         self.use_driver("driver")
         self.has(h100())
 
-    def use_driver(self, name):
-        folder = self.gpuwhy.build / "fakes" / name
-        assert (folder / "libnvidia-ml.so.1").exists(), "a real driver would be used instead"
-        self.gpuwhy.environment["LD_LIBRARY_PATH"] = str(folder)
+    def use_driver(self, *names):
+        folders = [self.gpuwhy.build / "fakes" / name for name in names]
+        assert (folders[-1] / "libnvidia-ml.so.1").exists(), "a real driver would be used instead"
+        self.gpuwhy.environment["LD_LIBRARY_PATH"] = ":".join(map(str, folders))
 
     def has(self, *cards, **facts):
         fresh = self.file.with_suffix(".new")

@@ -13,6 +13,9 @@ target_compile_definitions(fake_nvml PRIVATE NVML_NO_UNVERSIONED_FUNC_DEFS)
 fake_library(fake_nvml450 nvidia-ml 1 driver450 ${nvml_sources})
 target_compile_definitions(fake_nvml450 PRIVATE NVML_NO_UNVERSIONED_FUNC_DEFS FAKE_OLD_DRIVER)
 
+fake_library(fake_driver cuda 1 machine fake_driver.cpp nvml_state.cpp)
+target_link_options(fake_driver PRIVATE -Wl,-Bsymbolic)
+
 fake_library(fake_cupti13 cupti 13 cupti13 fake_cupti.cpp)
 target_compile_definitions(fake_cupti13 PRIVATE FAKE_CUPTI_VERSION=130001)
 target_link_libraries(fake_cupti13 PRIVATE fake_cuda)

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "doctor/views.hpp"
 #include "format/tracing_plan.hpp"
 #include "format/writer.hpp"
 #include "import/find_traces.hpp"
@@ -83,6 +84,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   if (kind == "chunks") {
     gpuwhy::read_chunks(bytes);
+  } else if (kind == "log") {
+    const auto diagnosis = gpuwhy::doctor::diagnose_text(bytes);
+    log_text(diagnosis, {});
+    log_json(diagnosis);
   } else if (kind == "texts") {
     gpuwhy::read_short_texts(std::string(bytes));
   } else {

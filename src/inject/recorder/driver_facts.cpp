@@ -7,6 +7,8 @@
 
 #include "base/library.hpp"
 
+#include "nvidia/uuid_text.hpp"
+
 namespace gpuwhy::recorder {
 namespace {
 
@@ -28,16 +30,10 @@ const Driver* driver() {
   return functions.cuDeviceGetUuid_v2 != nullptr ? &functions : nullptr;
 }
 
-// As NVML spells it.
 std::string uuid_of(CUdevice device) {
   CUuuid uuid{};
   if (driver()->cuDeviceGetUuid_v2(&uuid, device) != CUDA_SUCCESS) return {};
-  std::string text = "GPU";
-  for (int i = 0; i < 16; ++i) {
-    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
-    text += fmt::format("{:02x}", static_cast<unsigned char>(uuid.bytes[i]));
-  }
-  return text;
+  return uuid_text(uuid.bytes);
 }
 
 int attribute_of(CUdevice device, CUdevice_attribute attribute) {

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace gpuwhy::doctor {
+
+enum class Role {
+  message,    // has one of these causes; with only one, it decides
+  symptom,    // the same, but counts only if no message names an error
+without_gpu,  // a symptom that counts only if no GPU came to work
+  hint,       // makes these causes likelier, where a message raised them
+  rules_out,  // drops these causes from messages that have others
+  with_gpu,   // a message that counts only if a GPU came to work
+};
+
+struct LogRule {
+  Role role;
+  // RE2, in any case, anywhere in a line. `<N|M>` stands for the ways to write CUDA error N or M.
+  std::string_view pattern;
+  // Ids from cause_table.cpp, likeliest first, with spaces between.
+  std::string_view causes;
+};
+
+std::span<const LogRule> log_rules();
+
+}  // namespace gpuwhy::doctor

@@ -1,0 +1,195 @@
+// A stand-in libcuda.so.1 for the machine that the fake NVML shows.
+//
+// The machine may have "cuda_start": an error code, "crash" or "hang"; and "cuda_order", a list of
+// its GPUs in CUDA's order. A GPU may have "context_error", "kernel": "wrong" or "hang", and
+// "peers".
+#include <cuda.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <numeric>
+
+#include "base/strings.hpp"
+#include "fake_driver.hpp"
+
+namespace fake {
+namespace {
+
+std::vector<int> visible;
+thread_local CUcontext current = nullptr;
+
+bool says(Json& object, const char* key, std::string_view word) {
+  return member(object, key).IsString() && member(object, key).GetString() == word;
+}
+
+std::vector<int> choose_visible(Json& machine) {
+  Json& gpus = member(machine, "gpus");
+  std::vector<int> all(gpus.Size());
+  std::iota(all.begin(), all.end(), 0);
+  if (Json& order = member(machine, "cuda_order"); order.IsArray()) {
+    for (unsigned i = 0; i < order.Size(); ++i) all[i] = order[i].GetInt();
+  }
+  const char* list = getenv("CUDA_VISIBLE_DEVICES");
+  if (list == nullptr) return all;
+  std::vector<int> chosen;
+  for (const std::string_view entry : gpuwhy::split(list, ',')) {
+    const auto found = std::ranges::find_if(all, [&](const int& gpu) {
+      return entry == std::to_string(&gpu - all.data()) || says(gpus[gpu], "uuid", entry);
+    });
+    if (found == all.end()) break;
+    chosen.push_back(*found);
+  }
+  return chosen;
+}
+
+bool kernel_is(std::string_view way) {
+  bool is = false;
+  with_gpu(current_device(), [&](Json& gpu) {
+    is = says(gpu, "kernel", way);
+    return NVML_SUCCESS;
+  });
+  return is;
+}
+
+}  // namespace
+
+CUresult with_gpu(CUdevice device, const Answer& answer) {
+  if (device < 0 || device >= std::ssize(visible)) return CUDA_ERROR_INVALID_DEVICE;
+  return with_device(handle_of(visible[device]), answer) == NVML_SUCCESS ? CUDA_SUCCESS
+                                                                         : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUdevice current_device() { return static_cast<int>(reinterpret_cast<std::intptr_t>(current)) - 1; }
+
+}  // namespace fake
+
+using fake::Json;
+using fake::with_gpu;
+
+extern "C" {
+
+CUresult cuInit(unsigned /*flags*/) {
+  CUresult result = CUDA_SUCCESS;
+  fake::with_machine([&](Json& machine) {
+    if (fake::says(machine, "cuda_start", "crash")) raise(SIGSEGV);
+    while (fake::says(machine, "cuda_start", "hang")) pause();
+    fake::take(machine, "cuda_start", &result);
+    fake::visible = fake::choose_visible(machine);
+    return NVML_SUCCESS;
+  });
+  // The real driver keeps /dev/nvidia-uvm open from here on.
+  if (const char* device = getenv("FAKE_DEVICE_NODE")) fopen(device, "r");
+  return result == CUDA_SUCCESS && fake::visible.empty() ? CUDA_ERROR_NO_DEVICE : result;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  fake::with_machine([&](Json& machine) { return fake::take(machine, "cuda", version); });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  *name = error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_OTHER";
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  *count = static_cast<int>(fake::visible.size());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  *device = ordinal;
+  return with_gpu(ordinal, [](Json&) { return NVML_SUCCESS; });
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+  return with_gpu(device, [&](Json& gpu) { return fake::take_text(gpu, "name", name, size); });
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+  return with_gpu(device, [&](Json& gpu) {
+    std::string digits = fake::member(gpu, "uuid").GetString() + std::strlen("GPU");
+    std::erase(digits, '-');
+    for (std::size_t i = 0; i < sizeof uuid->bytes; ++i)
+      uuid->bytes[i] = static_cast<char>(std::stoi(digits.substr(2 * i, 2), nullptr, 16));
+    return NVML_SUCCESS;
+  });
+}
+
+CUresult cuDeviceTotalMem_v2(std::size_t* bytes, CUdevice device) {
+  return with_gpu(device, [&](Json& gpu) { return fake::take(gpu, "total", bytes); });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  const char* key = attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT       ? "sms"
+                    : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? "major"
+                    : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? "minor_version"
+                                                                                : "";
+  return with_gpu(device, [&](Json& gpu) { return fake::take(gpu, key, value); });
+}
+
+CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
+  return with_gpu(device, [&](Json& gpu) {
+    Json& peers = fake::member(gpu, "peers");
+    *can = peers.IsArray() && std::any_of(peers.Begin(), peers.End(), [&](Json& other) {
+             return other.GetInt() == fake::visible[peer];
+           });
+    return NVML_SUCCESS;
+  });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  *context = reinterpret_cast<CUcontext>(std::intptr_t{device} + 1);
+  CUresult planted = CUDA_SUCCESS;
+  with_gpu(device, [&](Json& gpu) { return fake::take(gpu, "context_error", &planted); });
+  return planted;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  fake::current = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t bytes) {
+  *address = reinterpret_cast<CUdeviceptr>(std::malloc(bytes));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, std::size_t bytes) {
+  std::memcpy(reinterpret_cast<void*>(to), from, bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, std::size_t bytes) {
+  std::memcpy(to, reinterpret_cast<void*>(from), bytes);
+  return CUDA_SUCCESS;
+}
+
+// As a real driver, it takes only PTX for a card no newer than its own.
+CUresult cuModuleLoadData(CUmodule* /*module*/, const void* image) {
+  const char* target = std::strstr(static_cast<const char*>(image), ".target sm_");
+  int major = 0;
+  cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                       fake::current_device());
+  return target != nullptr && std::atoi(target + std::strlen(".target sm_")) <= 10 * major
+             ? CUDA_SUCCESS
+             : CUDA_ERROR_INVALID_PTX;
+}
+
+CUresult cuModuleGetFunction(CUfunction* /*function*/, CUmodule /*module*/, const char* /*name*/) {
+  return CUDA_SUCCESS;
+}
+
+// Every kernel is doctor's.
+CUresult cuLaunchKernel(CUfunction, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned,
+                        unsigned, unsigned, CUstream, void** arguments, void**) {
+  while (fake::kernel_is("hang")) pause();
+  auto* values = *static_cast<std::uint32_t**>(arguments[0]);
+  const auto factor = *static_cast<std::uint32_t*>(arguments[1]);
+  for (std::uint32_t i = 0; i < blocks * threads; ++i) values[i] = values[i] * factor + i;
+  if (fake::kernel_is("wrong")) values[blocks * threads - 1] ^= 4;
+  return CUDA_SUCCESS;
+}
+
+}  // extern "C"
