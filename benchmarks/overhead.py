@@ -36,7 +36,8 @@ class Worker:
     def connect(self) -> None:
         self.answers = (self.folder / "answers").open()
         self.requests = (self.folder / "requests").open("w")
-        os.killpg(self.process.pid, signal.SIGSTOP)
+        self.take_turn(1)
+        self.times.clear()
 
     def take_turn(self, steps: int) -> None:
         os.killpg(self.process.pid, signal.SIGCONT)
@@ -47,6 +48,11 @@ class Worker:
     def release(self) -> None:
         os.killpg(self.process.pid, signal.SIGCONT)
         self.requests.close()
+        self.process.wait()
+
+    def kill(self) -> None:
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
 
 
 def commands(gpuwhy: str, nsys: str | None, case: str) -> dict[str, list[str]]:
@@ -90,6 +96,7 @@ def main() -> None:
     parser.add_argument("--nsys", default=shutil.which("nsys"))
     parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--copies", type=int, default=1, help="processes for each tool")
+    parser.add_argument("--without", action="append", default=[], help="leave this tool out")
     options = parser.parse_args()
     gpuwhy = str(options.gpuwhy.resolve())
     with tempfile.TemporaryDirectory() as scratch:
@@ -97,6 +104,7 @@ def main() -> None:
             Worker(tool, command, Path(tempfile.mkdtemp(dir=scratch)))
             for _ in range(options.copies)
             for tool, command in commands(gpuwhy, options.nsys, options.case).items()
+            if tool not in options.without
         ]
         for worker in workers:
             worker.connect()
@@ -106,12 +114,13 @@ def main() -> None:
         print(f"{options.case}, time for each step:")
         print_table(workers, options.rounds)
         sys.stdout.flush()
+        # The other profilers would take minutes to write what nobody reads.
+        ours = next(worker for worker in workers if worker.tool == "gpuwhy")
         for worker in workers:
-            worker.release()
-        for worker in workers:
-            worker.process.wait()
-        recording = next(worker for worker in workers if worker.tool == "gpuwhy").folder
-        size = bytes_per_operation(gpuwhy, recording / "run.gpuwhy")
+            if worker is not ours:
+                worker.kill()
+        ours.release()
+        size = bytes_per_operation(gpuwhy, ours.folder / "run.gpuwhy")
         print(f"  recording: {size:.1f} bytes for each GPU operation with its call")
 
 

@@ -36,7 +36,6 @@ def main() -> None:
                 worker.take_turn(steps)
         for worker in workers:
             worker.release()
-            worker.process.wait()
         recording = sampled.folder / "run.gpuwhy"
         report = json.loads(subprocess.check_output([gpuwhy, "report", "--json", recording]))
         print(

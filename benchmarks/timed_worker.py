@@ -18,15 +18,16 @@ import torch
 def main() -> None:
     case, folder = sys.argv[1], Path(sys.argv[2])
     step = harness.CASES[case][0](False)
-    harness.timed(step, 5)
     # Every worker launches from the same core. The profilers' own threads stay free to move.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with (folder / "answers").open("w") as answers, (folder / "requests").open() as requests:
         for request in requests:
             profiled = "--torch-profiler" in sys.argv
             with torch.profiler.profile() if profiled else contextlib.nullcontext():
-                harness.timed(step, 2)
+                harness.timed(step, 3)
                 milliseconds = harness.timed(step, int(request))
+            # All the workers' activations would not fit on the card together.
+            torch.cuda.empty_cache()
             print(milliseconds, file=answers, flush=True)
 
 

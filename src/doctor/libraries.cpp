@@ -103,7 +103,7 @@ std::vector<std::pair<fs::path, Origin>> candidates(const std::vector<std::strin
   std::vector<std::string> toolkits = glob_paths("/usr/local/cuda*");
   for (const auto& home : entries_of("CUDA_HOME", ':')) toolkits.push_back(home);
   for (const fs::path toolkit : toolkits) {
-    for (const char* folder : {"lib64", "extras/CUPTI/lib64"})
+    for (const char* folder : {"lib64", "lib", "extras/CUPTI/lib64"})
       add_folder(toolkit / folder, Origin::toolkit, files);
   }
   return files;

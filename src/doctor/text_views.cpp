@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "base/text.hpp"
 #include "doctor/builds.hpp"
 #include "doctor/views.hpp"
@@ -169,18 +167,18 @@ void write_libraries(Page& page, const LibraryFacts& libraries) {
 void write_python(Page& page, const Machine& machine) {
   if (!machine.python || !machine.python->error.empty()) return;
   const PythonFacts& python = *machine.python;
+  std::vector<std::string> install_lines;
+  for (const char* module : {"torch", "tensorflow", "jax", "cupy"}) {
+    if (const auto line = install_line(machine, module)) install_lines.push_back(*line);
+  }
+  if (install_lines.empty() && !python.modules.empty()) return;
   page.heading(fmt::format("Python {}: {}", python.version, python.executable));
   if (python.modules.empty())
     page.paragraph("It has no PyTorch, TensorFlow, JAX or CuPy. Name another with --python.",
                    Tone::plain, "  ");
-  bool is_first = true;
-  for (const char* module : {"torch", "tensorflow", "jax", "cupy"}) {
-    const auto line = install_line(machine, module);
-    if (!line) continue;
-    if (std::exchange(is_first, false))
-      page.paragraph("The builds for this driver and card:", Tone::plain, "  ");
-    page.verbatim("    " + *line);
-  }
+  if (!install_lines.empty())
+    page.paragraph("The builds for this driver and card:", Tone::plain, "  ");
+  for (const std::string& line : install_lines) page.verbatim("    " + line);
 }
 
 }  // namespace

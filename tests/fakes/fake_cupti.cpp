@@ -1,5 +1,6 @@
 // A stand-in libcupti with the habits that matter to the recorder: it reports only what was
-// enabled, holds back a buffer with unfinished work, and hangs if flushed in a forked child.
+// enabled, ignores a single call that is enabled once work has begun, holds back a buffer with
+// unfinished work, and hangs if flushed in a forked child.
 //
 // FAKE_CUPTI=taken|refuses|drops makes it fail in that way.
 #include <unistd.h>
@@ -40,6 +41,7 @@ struct State {
   std::deque<Buffer> buffers;
   std::size_t dropped = 0;
   bool stolen = false;
+  bool work_began = false;
 };
 
 State& state = *new State;
@@ -67,6 +69,7 @@ void entered(CUpti_CallbackDomain domain, CUpti_CallbackId id, std::uint32_t cor
 void recorded(const void* record, std::size_t size, std::uint64_t complete_at) {
   const std::lock_guard lock(state.mutex);
   const auto& call = *static_cast<const CUpti_ActivityAPI*>(record);
+  state.work_began = true;
   const bool chosen = call.kind == CUPTI_ACTIVITY_KIND_RUNTIME && state.calls.contains(call.cbid);
   if (state.stolen || (!chosen && !state.kinds.contains(call.kind))) return;
   if (behaves("drops") && call.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
@@ -171,7 +174,7 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 #if FAKE_CUPTI_VERSION >= 130000
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, std::uint8_t on) {
   const std::lock_guard lock(state.mutex);
-  set_member(state.calls, id, on != 0);
+  set_member(state.calls, id, on != 0 && !state.work_began);
   return CUPTI_SUCCESS;
 }
 #endif

@@ -130,12 +130,15 @@ void Tracer::switch_calls(const ApiTable& api, bool on) {
   const bool runtime = api.domain() == CUPTI_CB_DOMAIN_RUNTIME_API;
   const auto trace_one =
       runtime ? cupti_->cuptiActivityEnableRuntimeApi : cupti_->cuptiActivityEnableDriverApi;
-  if (trace_one == nullptr) {
+  // Once a context exists, CUPTI 13.0 loses calls or kernels unless the whole kind is switched.
+  const bool whole_kind = trace_one == nullptr || plan_.has_gaps();
+  if (whole_kind) {
     (on ? cupti_->cuptiActivityEnable : cupti_->cuptiActivityDisable)(
         runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER);
   }
   for (CUpti_CallbackId id = 1; id < api.size(); ++id) {
-    if (api[id].traced && trace_one != nullptr) trace_one(id, on ? 1 : 0);
+    if (!whole_kind && api[id].traced) trace_one(id, on ? 1 : 0);
+    if (whole_kind && on && !api[id].traced && trace_one != nullptr) trace_one(id, 0);
     if (wants_call_site(api[id].kind) || has_target(api[id].kind) ||
         destroys_context(api[id].name)) {
       cupti_->cuptiEnableCallback(on ? 1 : 0, subscriber_, api.domain(), id);
