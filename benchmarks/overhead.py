@@ -1,4 +1,4 @@
-"""How much gpuwhy, Nsight Systems and PyTorch's profiler each slow a program. Needs a GPU.
+"""How much recording, a memory cap and the other profilers each slow a program. Needs a GPU.
 
 A host's speed drifts by more than the differences measured here. So one process for each tool is
 started at the outset, and they take short turns while the others are stopped. Each turn is set
@@ -63,6 +63,7 @@ def commands(gpuwhy: str, nsys: str | None, case: str) -> dict[str, list[str]]:
         "no tool, again": worker,
         "gpuwhy": recorded,
         "gpuwhy, no stacks": ["env", "GPUWHY_STACKS=0", *recorded],
+        "gpuwhy run, capped": [gpuwhy, "run", "--memory", "20G", *worker],
         "PyTorch profiler": [*worker, "--torch-profiler"],
     }
     if nsys:

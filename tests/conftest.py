@@ -18,7 +18,7 @@ class Gpuwhy:
 
     def __init__(self, folder):
         self.folder = folder
-        self.environment = dict(os.environ)
+        self.environment = {**os.environ, "GPUWHY_QUEUE": str(folder / "queue")}
 
     def options(self, env=None):
         return {"cwd": self.folder, "env": {**self.environment, **(env or {})}, "text": True}

@@ -61,6 +61,12 @@ std::string shell_quote(std::string_view word) {
   return quoted + "'";
 }
 
+std::string shell_line(const std::vector<std::string>& words) {
+  std::string line;
+  for (const auto& word : words) line.append(line.empty() ? "" : " ").append(shell_quote(word));
+  return line;
+}
+
 std::string demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
   const std::unique_ptr<char, void (*)(void*)> plain(

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gpuwhy {
 
@@ -18,6 +19,7 @@ std::string shorten(std::string_view text, std::size_t width);
 
 // One word for a POSIX shell.
 std::string shell_quote(std::string_view word);
+std::string shell_line(const std::vector<std::string>& words);
 
 // A C++ symbol as source code spells it. Other names come back unchanged.
 std::string demangle(const std::string& symbol);

@@ -157,12 +157,52 @@ CLI::App* add_doctor(CLI::App& app, DoctorFlags& flags) {
   return command;
 }
 
+CLI::App* add_run(CLI::App& app, RunFlags& flags) {
+  auto* command =
+      app.add_subcommand("run", "Pick GPUs for a program, cap its memory, or split a GPU");
+  add_ids(*command, flags.ids);
+  command->add_option("--gpus", flags.gpus, "Take this many of the freest GPUs; 1 by default")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->excludes("--id");
+  add_text(*command, "--memory", flags.memory, "SIZE|PERCENT",
+           "Cap the memory on each GPU: 4G or 25%");
+  add_text(*command, "--compute", flags.compute, "PERCENT", "Use only this share of the SMs");
+  add_text(*command, "--split", flags.split, "N|SIZE,...", "Show one GPU as several: 2 or 4G,4G");
+  command->add_flag("--grow", flags.grow, "Keep TensorFlow and JAX from taking the card up front");
+  command->add_flag("--exclusive", flags.exclusive, "Hold the GPUs alone");
+  command
+      ->add_option_function<std::string>(
+          "--wait", [&flags](const std::string& typed) { flags.wait = typed; },
+          "Queue until the GPUs are free, or for this long at most")
+      ->type_name("[TIME]")
+      ->expected(0, 1);
+  add_text(*command, "--time-limit", flags.time_limit, "TIME", "End the job after this long");
+  command->footer(
+      "After the options comes the program to run: gpuwhy run --memory 4G python train.py");
+  return command;
+}
+
+CLI::App* add_queue(CLI::App& app, QueueFlags& flags) {
+  auto* command = app.add_subcommand("queue", "Show the jobs that hold GPUs, and those that wait");
+  command->add_flag("--json", flags.json, "Print JSON");
+  return command;
+}
+
+// The only optional value is a time, which must not be mistaken for a program such as 7z.
+bool takes_as_value(const CLI::Option* option, const std::string& word) try {
+  if (option == nullptr || option->get_items_expected_max() == 0) return false;
+  return option->get_items_expected_min() > 0 || parse_time(word, "") >= 0;
+} catch (const UserError&) {
+  return false;
+}
+
 // Cuts the user's program off the arguments, so that none of its words is read as ours.
 std::vector<std::string> take_program(std::vector<std::string>& words, const CLI::App& command) {
   auto word = words.begin() + 1;
   while (word != words.end() && word->starts_with('-') && *word != "--") {
     const CLI::Option* option = command.get_option_no_throw(*word++);
-    if (option != nullptr && option->get_items_expected_max() > 0 && word != words.end()) ++word;
+    if (word != words.end() && takes_as_value(option, *word)) ++word;
   }
   std::vector<std::string> program(word != words.end() && *word == "--" ? word + 1 : word,
                                    words.end());
@@ -194,15 +234,20 @@ int run_command_line(int argc, char** argv) {
   DoctorFlags doctor_flags;
   const auto* doctor = add_doctor(app, doctor_flags);
 
+  RunFlags run_flags;
+  QueueFlags queue_flags;
+  const auto* run = add_run(app, run_flags);
+  const auto* queue = add_queue(app, queue_flags);
+
   std::vector<std::string> words(argv + 1, argv + argc);
   if (base_name(argv[0]) == "nvidia-smi") words.insert(words.begin(), status->get_name());
-  const bool runs_program = !words.empty() && words[0] == profile->get_name();
-  if (runs_program) profile_flags.command = take_program(words, *profile);
-  const int failure = runs_program ? kOwnFailure : kBadInput;
+  const std::string name = words.empty() ? "" : words[0];
+  if (name == profile->get_name()) profile_flags.command = take_program(words, *profile);
+  if (name == run->get_name()) run_flags.command = take_program(words, *run);
+  const bool runs_program = name == profile->get_name() || name == run->get_name();
   try {
-    if (!words.empty() && words[0] == "probe")
-      return doctor::serve_probe({words.begin() + 1, words.end()});
-    if (!words.empty() && words[0] == status->get_name()) words = translate_smi_arguments(words);
+    if (name == "probe") return doctor::serve_probe({words.begin() + 1, words.end()});
+    if (name == status->get_name()) words = translate_smi_arguments(words);
     std::ranges::reverse(words);
     app.parse(words);
     if (profile->parsed()) return profile_command(profile_flags);
@@ -213,6 +258,8 @@ int run_command_line(int argc, char** argv) {
     if (serve->parsed()) return serve_command(serve_flags);
     if (mode->parsed()) return mode_command(mode_flags);
     if (doctor->parsed()) return doctor_command(doctor_flags);
+    if (run->parsed()) return run_command(run_flags);
+    if (queue->parsed()) return queue_command(queue_flags);
     std::fputs(app.help().c_str(), stderr);
   } catch (const CLI::Success& help) {
     return app.exit(help);
@@ -225,13 +272,13 @@ int run_command_line(int argc, char** argv) {
     return error.status;
   } catch (const NvmlError& error) {
     complain(error.what());
-    return exit_status_of(error.status);
+    if (!runs_program) return exit_status_of(error.status);
   } catch (const std::bad_alloc&) {
     complain("out of memory. Use a machine with more, or a shorter trace.");
   } catch (const std::exception& error) {
     complain(error.what());
   }
-  return failure;
+  return runs_program ? kOwnFailure : kBadInput;
 }
 
 }  // namespace gpuwhy

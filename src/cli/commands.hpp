@@ -68,6 +68,18 @@ struct DoctorFlags {
   std::optional<std::string> python, log, time_limit;
 };
 
+struct RunFlags {
+  std::vector<std::string> command;
+  std::optional<int> gpus;
+  std::optional<std::string> ids, memory, split, compute, time_limit;
+  std::optional<std::string> wait;  // empty for no limit
+  bool exclusive = false, grow = false;
+};
+
+struct QueueFlags {
+  bool json = false;
+};
+
 // Each returns the exit status, or throws UserError.
 int profile_command(const ProfileFlags& flags);
 int report_command(const ReportFlags& flags);
@@ -77,6 +89,8 @@ int top_command(const TopFlags& flags);
 int serve_command(const ServeFlags& flags);
 int mode_command(const ModeFlags& flags);
 int doctor_command(const DoctorFlags& flags);
+int run_command(const RunFlags& flags);
+int queue_command(const QueueFlags& flags);
 
 int run_command_line(int argc, char** argv);
 

@@ -53,12 +53,17 @@ void Program::HeldSignals::discard(int signal) const {
   sigtimedwait(&one, nullptr, &no_wait);
 }
 
-Program::Program(const std::vector<std::string>& command, const Environment& additions) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const auto& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const auto& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
+Program::Program(const std::vector<std::string>& command, const Environment& additions,
+                 const std::function<void()>& prepare) {
+  std::vector<char*> arguments = pointers_to(command);
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_start_error(command[0], errno);
   const Descriptor failure(ends[0]);
@@ -68,6 +73,7 @@ Program::Program(const std::vector<std::string>& command, const Environment& add
     if (pid_ < 0) throw_start_error(command[0], errno);
     if (pid_ == 0) {
       for (const auto& [name, value] : additions) setenv(name.c_str(), value.c_str(), 1);
+      prepare();
       held_.restore();
       execvp(arguments[0], arguments.data());
       const int reason = errno;

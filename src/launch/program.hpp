@@ -31,11 +31,16 @@ class StartError : public UserError {
 
 using Environment = std::map<std::string, std::string>;
 
-// Create it before any thread: it blocks signals for the whole process while it lives.
+// The words as exec takes them.
+std::vector<char*> pointers_to(const std::vector<std::string>& words);
+
+// Create it before any thread that takes signals: it blocks them while it lives.
 class Program {
  public:
-  // `additions` are set on top of our own environment.
-  Program(const std::vector<std::string>& command, const Environment& additions);
+  // `additions` are set on top of our own environment, and `prepare` runs in the child.
+  Program(
+      const std::vector<std::string>& command, const Environment& additions,
+      const std::function<void()>& prepare = [] {});
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 

@@ -1,17 +1,16 @@
 #include "monitor/owners.hpp"
 
 #include <fmt/format.h>
-#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstring>
-#include <mutex>
 #include <set>
 
 #include "base/files.hpp"
 #include "base/strings.hpp"
+#include "base/users.hpp"
 #include "nvidia/driver_presence.hpp"
 
 namespace gpuwhy {
@@ -53,18 +52,6 @@ std::optional<uid_t> real_uid(std::int64_t pid) {
 }
 
 // Remembered, since the answer may come over a network.
-std::string user_name(uid_t uid) {
-  static std::mutex mutex;
-  static std::map<uid_t, std::string> names;
-  const std::scoped_lock lock(mutex);
-  std::string& name = names[uid];
-  if (name.empty()) {
-    const passwd* entry = getpwuid(uid);
-    name = entry != nullptr ? entry->pw_name : std::to_string(uid);
-  }
-  return name;
-}
-
 // Not every Slurm names its cgroups after the job. Only one's own processes show their variables.
 Workload workload_of_process(std::int64_t pid) {
   constexpr std::string_view kJob = "SLURM_JOB_ID=";

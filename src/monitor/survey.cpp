@@ -31,10 +31,9 @@ void add_cuda_view(Nvml& nvml, Survey& survey) {
   survey.cuda_version = Nvml::cuda_version();
   const char* value = getenv("CUDA_VISIBLE_DEVICES");
   if (value == nullptr) return;
-  const char* order = getenv("CUDA_DEVICE_ORDER");
   survey.visible_devices = value;
   survey.visibility =
-      visible_devices(value, order != nullptr && order == std::string_view("PCI_BUS_ID"),
+      visible_devices(value, counts_in_pci_order(),
                       nvml.read(nvml.all_gpus(), {Fact::name, Fact::uuid, Fact::mig_devices}));
 }
 

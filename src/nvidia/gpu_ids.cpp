@@ -103,6 +103,11 @@ std::vector<int> select_gpus(Nvml& nvml, const std::optional<std::string>& list)
   return chosen;
 }
 
+bool counts_in_pci_order() {
+  const char* order = getenv("CUDA_DEVICE_ORDER");
+  return order != nullptr && order == std::string_view("PCI_BUS_ID");
+}
+
 Visibility visible_devices(std::string_view value, bool in_pci_order,
                            const std::vector<GpuFacts>& gpus) {
   const bool by_uuid = starts_with_any(value, {"GPU-", "MIG-"});

@@ -23,6 +23,9 @@ struct Visibility {
   std::string remark;                  // why it is uncertain, or what CUDA ignores
 };
 
+// Whether CUDA_DEVICE_ORDER makes CUDA count as NVML does.
+bool counts_in_pci_order();
+
 // `gpus` are all of the machine's, with their names, UUIDs and MIG devices.
 Visibility visible_devices(std::string_view value, bool in_pci_order,
                            const std::vector<GpuFacts>& gpus);

@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/guest.hpp"
 #include "nvidia/activity_meter.hpp"
 #include "nvidia/gpu_probes.hpp"
 #include "nvidia/process_lists.hpp"
@@ -17,12 +18,19 @@
 namespace gpuwhy {
 namespace {
 
+// Signals are for the main thread, which may have to pass them on to a program.
+template <class... Work>
+void start_thread(Work... work) {
+  const SignalsBlocked inherited_by_the_thread;
+  std::thread(std::move(work)...).detach();
+}
+
 // Absent if `work` takes longer, in which case it is left running.
 template <class Work>
 auto within(Nanos patience, Work work) -> std::optional<decltype(work())> {
   std::packaged_task task(std::move(work));
   auto result = task.get_future();
-  std::thread(std::move(task)).detach();
+  start_thread(std::move(task));
   if (result.wait_for(std::chrono::nanoseconds(patience)) != std::future_status::ready)
     return std::nullopt;
   return result.get();
@@ -171,8 +179,7 @@ std::vector<GpuFacts> Nvml::read(const std::vector<int>& gpus, const FactSet& wa
     if (slots[index].request) continue;
     slots[index].request = wanted;
     awaited.push_back(index);
-    if (!std::exchange(slots[index].started, true))
-      std::thread(&Workers::serve, workers_, index).detach();
+    if (!std::exchange(slots[index].started, true)) start_thread(&Workers::serve, workers_, index);
   }
   workers_->asked.notify_all();
   const auto any_answers = [&] {

@@ -23,7 +23,7 @@ void BlindSpots::look() {
     if (name.ends_with('\n')) name.pop_back();
     check_name(name);
     if (looks_deep) frameworks_.look_into(pid);
-    if (driver_present_ && name != "nvidia-smi") check_gpu_use(pid, name);
+    if (driver_present_ && !equals_any(name, {"nvidia-smi", "gpuwhy"})) check_gpu_use(pid, name);
   }
 }
 

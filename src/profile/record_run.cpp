@@ -5,6 +5,7 @@
 #include "base/strings.hpp"
 #include "base/text.hpp"
 #include "format/job_place.hpp"
+#include "launch/installed_files.hpp"
 #include "nvidia/driver_presence.hpp"
 #include "profile/blind_spots.hpp"
 #include "profile/machine_watch.hpp"
@@ -20,27 +21,13 @@ namespace {
 constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 constexpr std::string_view kRecorderName = "libgpuwhy_recorder.so";
 
-std::string recorder_path() {
-  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
-  const fs::path path = prefix / "lib/gpuwhy" / kRecorderName;
-  if (!fs::exists(path)) {
-    throw UserError("the recorder is missing from " + path.string() +
-                    ". Keep gpuwhy's bin and lib folders together.");
-  }
-  return path;
-}
-
 void record_launch(const RunRequest& request, const TracingPlan& plan, bool has_driver,
                    RecordWriter& out) {
-  std::string command;
-  for (const auto& word : request.command) {
-    command.append(command.empty() ? "" : " ").append(shell_quote(word));
-  }
   const auto rank = rank_from_environment();
   const char* visible = getenv("CUDA_VISIBLE_DEVICES");
   out.add(rec::Launch{{},
                       plan.launched,
-                      out.text(command),
+                      out.text(shell_line(request.command)),
                       out.text(host_name()),
                       std::time(nullptr),
                       has_driver ? rec::Driver::present : rec::Driver::missing,
@@ -165,7 +152,7 @@ RecordedRun run_unrecorded(const RunRequest& request, std::error_code reason) {
 
 RecordedRun record_run(const RunRequest& request) {
   survive_failed_writes();
-  const std::string recorder = recorder_path();
+  const std::string recorder = installed_file(std::string(kRecorderName));
   fs::path output;
   if (const auto full = reserve_output(request, output)) return run_unrecorded(request, full);
   const fs::path folder = parts_folder_of(output);

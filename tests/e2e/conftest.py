@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from machines import Machine
+from machines import Machine, idle_h100
 
 # The folder's name makes the fake driver's wrappers count as library code.
 PROGRAMS = Path(__file__).parent / "programs/site-packages"
@@ -34,6 +34,40 @@ def machine(gpuwhy):
     own = Machine(gpuwhy)
     yield own
     own.close()
+
+
+class Card:
+    """Runs Python under `gpuwhy run`, with cuda_driver.py imported."""
+
+    def __init__(self, gpuwhy):
+        self.gpuwhy = gpuwhy
+        gpuwhy.environment["PYTHONPATH"] = str(PROGRAMS)
+
+    def words(self, flags, script):
+        prelude = "import os, signal, sys, time\nfrom cuda_driver import *\n"
+        return ["run", *flags.split(), sys.executable, "-c", prelude + textwrap.dedent(script)]
+
+    def __call__(self, flags, script, **options):
+        done = self.gpuwhy(*self.words(flags, script), **options)
+        assert done.returncode == 0, done.stderr
+        return done
+
+
+@pytest.fixture
+def fake_card(machine):
+    machine.use_driver("runtime", "machine", "driver")
+    machine.has(idle_h100())
+    return Card(machine.gpuwhy)
+
+
+@pytest.fixture(params=["fake", "real"])
+def card(request, gpuwhy):
+    """The same test on both keeps the fake driver true."""
+    if request.param == "fake":
+        return request.getfixturevalue("fake_card")
+    if not Path("/dev/nvidiactl").exists():
+        pytest.skip("no NVIDIA GPU")
+    return Card(gpuwhy)
 
 
 @pytest.fixture

@@ -32,6 +32,13 @@ def h100(index=0, **changes):
     return {key: value for part in [*parts, rest, changes] for key, value in part.items()}
 
 
+def idle_h100(index=0, used=0, **changes):
+    usable = h100()["total"] - h100()["reserved"]
+    memory = {"used": used, "free": usable - used, "context_bytes": 520 * MIB}
+    rest = {"utilisation": 0, "sms": 132, "sm_threads": 2048}
+    return h100(index, **memory | rest | changes)
+
+
 def mig_h100(index=0, processes=()):
     """Split in two, with a gap in the indices, as a user without root sees it."""
 

@@ -9,12 +9,16 @@ endfunction()
 fake_library(fake_cuda cuda 1 driver fake_cuda.cpp)
 set(nvml_sources fake_nvml.cpp fake_nvml_activity.cpp nvml_state.cpp)
 fake_library(fake_nvml nvidia-ml 1 driver ${nvml_sources})
+target_link_options(fake_nvml PRIVATE -Wl,-Bsymbolic)
 target_compile_definitions(fake_nvml PRIVATE NVML_NO_UNVERSIONED_FUNC_DEFS)
 fake_library(fake_nvml450 nvidia-ml 1 driver450 ${nvml_sources})
 target_compile_definitions(fake_nvml450 PRIVATE NVML_NO_UNVERSIONED_FUNC_DEFS FAKE_OLD_DRIVER)
 
-fake_library(fake_driver cuda 1 machine fake_driver.cpp nvml_state.cpp)
+fake_library(fake_driver cuda 1 machine fake_driver.cpp fake_contexts.cpp fake_lookup.cpp
+             fake_memory.cpp nvml_state.cpp)
+fake_library(fake_runtime cudart 13 runtime fake_runtime.cpp)
 target_link_options(fake_driver PRIVATE -Wl,-Bsymbolic)
+target_link_options(fake_runtime PRIVATE -Wl,-Bsymbolic)
 
 fake_library(fake_cupti13 cupti 13 cupti13 fake_cupti.cpp)
 target_compile_definitions(fake_cupti13 PRIVATE FAKE_CUPTI_VERSION=130001)

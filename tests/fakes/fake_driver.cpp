@@ -17,8 +17,6 @@ namespace fake {
 namespace {
 
 std::vector<int> visible;
-thread_local CUcontext current = nullptr;
-
 bool says(Json& object, const char* key, std::string_view word) {
   return member(object, key).IsString() && member(object, key).GetString() == word;
 }
@@ -60,8 +58,6 @@ CUresult with_gpu(CUdevice device, const Answer& answer) {
                                                                          : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUdevice current_device() { return static_cast<int>(reinterpret_cast<std::intptr_t>(current)) - 1; }
-
 }  // namespace fake
 
 using fake::Json;
@@ -75,7 +71,7 @@ CUresult cuInit(unsigned /*flags*/) {
     if (fake::says(machine, "cuda_start", "crash")) raise(SIGSEGV);
     while (fake::says(machine, "cuda_start", "hang")) pause();
     fake::take(machine, "cuda_start", &result);
-    fake::visible = fake::choose_visible(machine);
+    if (fake::visible.empty()) fake::visible = fake::choose_visible(machine);
     return NVML_SUCCESS;
   });
   // The real driver keeps /dev/nvidia-uvm open from here on.
@@ -125,7 +121,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   const char* key = attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT       ? "sms"
                     : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? "major"
                     : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? "minor_version"
-                                                                                : "";
+                    : attribute == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR ? "sm_threads"
+                                                                                      : "";
   return with_gpu(device, [&](Json& gpu) { return fake::take(gpu, key, value); });
 }
 
@@ -137,23 +134,6 @@ CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
            });
     return NVML_SUCCESS;
   });
-}
-
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
-  *context = reinterpret_cast<CUcontext>(std::intptr_t{device} + 1);
-  CUresult planted = CUDA_SUCCESS;
-  with_gpu(device, [&](Json& gpu) { return fake::take(gpu, "context_error", &planted); });
-  return planted;
-}
-
-CUresult cuCtxSetCurrent(CUcontext context) {
-  fake::current = context;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t bytes) {
-  *address = reinterpret_cast<CUdeviceptr>(std::malloc(bytes));
-  return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, std::size_t bytes) {
@@ -169,6 +149,7 @@ CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, std::size_t bytes) {
 // As a real driver, it takes only PTX for a card no newer than its own.
 CUresult cuModuleLoadData(CUmodule* /*module*/, const void* image) {
   const char* target = std::strstr(static_cast<const char*>(image), ".target sm_");
+  fake::load_code();
   int major = 0;
   cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
                        fake::current_device());

@@ -89,6 +89,20 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* device)
   return with_device(*device, [](Json&) { return NVML_SUCCESS; });
 }
 
+nvmlReturn_t nvmlInit_v2() { return nvmlInitWithFlags(0); }
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
+  return with_machine([&](Json& machine) {
+    Json& gpus = fake::member(machine, "gpus");
+    for (unsigned index = 0; index < gpus.Size(); ++index) {
+      *device = fake::handle_of(index);
+      if (std::string_view(uuid) == fake::member(gpus[index], "uuid").GetString())
+        return NVML_SUCCESS;
+    }
+    return NVML_ERROR_NOT_FOUND;
+  });
+}
+
 nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned index,
                                                  nvmlDevice_t* part) {
   *part = fake::mig_handle_of(device, index);

@@ -8,6 +8,7 @@
 #include <map>
 #include <vector>
 
+#include "base/files.hpp"
 #include "base/strings.hpp"
 #include "base/time.hpp"
 #include "nvml_state.hpp"
@@ -45,6 +46,14 @@ nvmlReturn_t list_processes(nvmlDevice_t device, const char* type, std::size_t e
       return !gpuwhy::contains(one->HasMember("type") ? member(*one, "type").GetString() : "C",
                                type);
     });
+    rapidjson::Document own(rapidjson::kObjectType);
+    if (const auto usage = gpuwhy::read_file(fake::own_usage_file(gpu)); usage && *type == 'C') {
+      int offset = 0;
+      take(gpu, "pid_offset", &offset);
+      own.AddMember("pid", getpid() + offset, own.GetAllocator());
+      own.AddMember("memory", std::stol(*usage), own.GetAllocator());
+      listed.push_back(&own);
+    }
     const unsigned room = *count;
     *count = listed.size();
     if (room < listed.size()) return NVML_ERROR_INSUFFICIENT_SIZE;

@@ -98,6 +98,12 @@ nvmlDevice_t mig_handle_of(nvmlDevice_t gpu, unsigned index) {
                                         (index + 1) * kMigStep);
 }
 
+std::string own_usage_file(Json& gpu) {
+  const char* path = getenv("FAKE_NVML");
+  if (path == nullptr || !member(gpu, "uuid").IsString()) return "";
+  return std::string(path) + "." + member(gpu, "uuid").GetString() + "." + std::to_string(getpid());
+}
+
 void save_machine() {
   const char* path = getenv("FAKE_NVML");
   rapidjson::StringBuffer text;

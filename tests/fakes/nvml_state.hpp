@@ -9,6 +9,7 @@
 #include <rapidjson/document.h>
 
 #include <functional>
+#include <string>
 
 namespace fake {
 
@@ -24,6 +25,10 @@ nvmlReturn_t with_machine(const Answer& answer);
 nvmlReturn_t with_device(nvmlDevice_t device, const Answer& answer);
 nvmlDevice_t handle_of(unsigned gpu);
 nvmlDevice_t mig_handle_of(nvmlDevice_t gpu, unsigned index);
+
+// Where the fake driver says how much this process holds on the GPU. NVML lists that under the
+// process's PID plus the GPU's "pid_offset".
+std::string own_usage_file(Json& gpu);
 
 // Only from within an Answer.
 void save_machine();

@@ -7,4 +7,5 @@ else()
   add_library(fuzz_parsers OBJECT ${sources})
 endif()
 target_include_directories(fuzz_parsers PRIVATE ${PROJECT_SOURCE_DIR}/src/inject/recorder)
-target_link_libraries(fuzz_parsers PRIVATE gpuwhy_import gpuwhy_render gpuwhy_monitor gpuwhy_doctor)
+target_link_libraries(fuzz_parsers PRIVATE gpuwhy_import gpuwhy_render gpuwhy_monitor gpuwhy_doctor
+                      gpuwhy_share)

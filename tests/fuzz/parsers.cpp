@@ -18,6 +18,8 @@
 #include "render/perfetto.hpp"
 #include "render/report_json.hpp"
 #include "render/report_text.hpp"
+#include "share/admission.hpp"
+#include "share/queue_views.hpp"
 #include "trace/recording.hpp"
 
 namespace gpuwhy {
@@ -69,11 +71,22 @@ void read_short_texts(const std::string& text) {
   visible_devices(text, false, {{.index = 0}, {.index = 1, .mig_devices = {{.uuid = "MIG-a"}}}});
   SmiQuery(SmiSubject::processes, "name", "csv").rows({.gpus = {{.processes = {{.name = text}}}}});
   printable(short_name(valid_utf8(text)));
-  try {
-    parse_time(text, "--delay");
-  } catch (const UserError&) {
-    parse_other_gpu(text);
+  if (const auto ticket = sharing::decode_ticket(text)) {
+    sharing::queue_text({*ticket}, kSecond, {});
+    sharing::queue_json({*ticket}, text);
+    sharing::place({.memory = {{kGibibyte}}}, {{.uuid = "a", .capacity = kGibibyte}},
+                   {*ticket, *ticket});
   }
+  const auto unless_refused = [](const auto& parse) {
+    try {
+      parse();
+    } catch (const UserError&) {
+      // A clear refusal is a right answer.
+    }
+  };
+  unless_refused([&] { parse_time(text, "--delay"); });
+  unless_refused([&] { parse_other_gpu(text); });
+  unless_refused([&] { sharing::parse_split(text).divide(kGibibyte, kGibibyte); });
 }
 
 }  // namespace

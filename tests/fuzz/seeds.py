@@ -66,6 +66,10 @@ def write_seeds(root):
         "texts": [b"1h30m", b"rtx a4000", b"1,2,3,1", b"rank-3.json", b"void f<g_kernel>(int)"],
     }
     seeds["texts"] += [b"MIG-a,1", b"0::/slurm/job_1/kubepods-pod1.slice/docker-" + b"a" * 64]
+    seeds["texts"] += [
+        b"4G,25%",
+        b'{"started": 9, "gpus": [{"uuid": "a", "memory": 7, "used": 1}]}',
+    ]
     seeds["log"] = (stored.parents[2] / "doctor/log_samples.txt").read_bytes().split(b"\n==")
     for kind, contents in seeds.items():
         (root / kind).mkdir(exist_ok=True)

@@ -6,7 +6,7 @@
 using namespace gpuwhy::recorder;
 
 extern "C" int InitializeInjection() {
-  shielded([] {
+  gpuwhy::shielded([] {
     if (Session* session = Session::get()) session->start_tracing();
   });
   return 1;
@@ -14,6 +14,6 @@ extern "C" int InitializeInjection() {
 
 extern "C" int InitializeInjectionNvtx2(NvtxExportTables tables) {
   bool hooked = false;
-  shielded([&] { hooked = Session::get() != nullptr && hook_nvtx(tables); });
+  gpuwhy::shielded([&] { hooked = Session::get() != nullptr && hook_nvtx(tables); });
   return hooked ? 1 : 0;
 }

@@ -1,0 +1,181 @@
+// Stream-ordered memory.
+#include "cuda/holdings.hpp"
+#include "cuda/slices.hpp"
+
+namespace gpuwhy::limiter {
+namespace {
+
+constexpr Bytes kPoolStep = 32 * kMebibyte;
+
+class PoolOwners {
+ public:
+  static PoolOwners& all() {
+    static auto* const only = new PoolOwners;
+    return *only;
+  }
+
+  void add(CUmemoryPool pool, Books* books) {
+    const std::scoped_lock lock(mutex_);
+    owners_[pool] = books;
+  }
+
+  // Null for a pool on the host, or on a GPU with no cap.
+  Books* of(CUmemoryPool pool) {
+    const std::scoped_lock lock(mutex_);
+    const auto [owner, is_new] = owners_.emplace(pool, nullptr);
+    if (!is_new) return owner->second;
+    const OutsideCapture outside;
+    CUmemoryPool by_default = nullptr;
+    int count = 0;
+    REAL(cuDeviceGetCount)(&count);
+    for (CUdevice device = 0; device < count && owner->second == nullptr; ++device) {
+      if (REAL(cuDeviceGetDefaultMemPool)(&by_default, device) == CUDA_SUCCESS &&
+          by_default == pool)
+        owner->second = Books::of(device);
+    }
+    return owner->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<CUmemoryPool, Books*> owners_;
+};
+
+CUstream or_per_thread(CUstream stream) {
+  return stream != nullptr ? stream : CU_STREAM_PER_THREAD;
+}
+
+// Under capture it becomes a node, which is counted with its graph.
+bool is_capturing(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return REAL(cuStreamIsCapturing)(stream, &status) != CUDA_SUCCESS ||
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+CUmemoryPool pool_of(CUstream stream) {
+  CUcontext context = nullptr;
+  CUmemoryPool pool = nullptr;
+  const OutsideCapture outside;
+  if (REAL(cuStreamGetCtx)(stream, &context) != CUDA_SUCCESS) return nullptr;
+  const PushedContext pushed(context);
+  if (const auto device = current_device()) REAL(cuDeviceGetMemPool)(&pool, *device);
+  return pool;
+}
+
+// A pool gives back only what the host has seen freed.
+void wait_for_frees(CUstream stream) {
+  const OutsideCapture outside;
+  REAL(cuStreamSynchronize)(stream);
+}
+
+// Whether the pool will grow is not known, so its spare room is trusted only where ours is short.
+bool make_room(Books& books, Books::Change& change, CUmemoryPool pool, Bytes bytes,
+               CUstream stream) {
+  const Books::PoolUse use = books.read_pool(pool);
+  if (bytes <= use.reserved - use.used) {
+    change.try_reserve(kWholeGpu, round_up(bytes, kPoolStep));
+    return true;
+  }
+  if (change.reserve(kWholeGpu, round_up(bytes, kPoolStep))) return true;
+  wait_for_frees(stream);
+  return change.reserve(kWholeGpu, round_up(bytes, kPoolStep));
+}
+
+// A null `pool` is the one of the stream's device.
+template <class Call>
+CUresult allocate(const CUdeviceptr* address, std::size_t size, CUmemoryPool pool, CUstream stream,
+                  const Call& call) {
+  return guarded([&] {
+    if (job().ledgers.empty() || address == nullptr || size == 0 || is_capturing(stream))
+      return call();
+    if (pool == nullptr) pool = pool_of(stream);
+    Books* books = pool != nullptr ? PoolOwners::all().of(pool) : nullptr;
+    if (books == nullptr) return call();
+    const Slice slice = current_slice();
+    const Bytes bytes = round_up(size, 512);
+    Books::Change change(*books);
+    if (!make_room(*books, change, pool, bytes, stream) ||
+        !change.try_reserve(slice, bytes, Kind::pooled))
+      return refuse();
+    const Bytes before = books->read_pool(pool).reserved;
+    const CUresult result = call();
+    if (books->read_pool(pool).reserved > before && result == CUDA_SUCCESS &&
+        books->is_over_cap()) {
+      REAL(cuMemFreeAsync)(*address, stream);
+      wait_for_frees(stream);
+      books->trim_caches();
+      return refuse();
+    }
+    if (result == CUDA_SUCCESS && slice != kWholeGpu)
+      Holdings::addresses().add(
+          *address, {std::make_shared<Charge>(*books, slice, bytes, Kind::pooled), size});
+    return result;
+  });
+}
+
+}  // namespace
+}  // namespace gpuwhy::limiter
+
+using namespace gpuwhy::limiter;
+
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream stream) {
+  return allocate(address, size, nullptr, stream,
+                  [&] { return REAL(cuMemAllocAsync)(address, size, stream); });
+}
+
+CUresult cuMemAllocAsync_ptsz(CUdeviceptr* address, size_t size, CUstream stream) {
+  return cuMemAllocAsync(address, size, or_per_thread(stream));
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t size, CUmemoryPool pool,
+                                 CUstream stream) {
+  return allocate(address, size, pool, stream,
+                  [&] { return REAL(cuMemAllocFromPoolAsync)(address, size, pool, stream); });
+}
+
+CUresult cuMemAllocFromPoolAsync_ptsz(CUdeviceptr* address, size_t size, CUmemoryPool pool,
+                                      CUstream stream) {
+  return cuMemAllocFromPoolAsync(address, size, pool, or_per_thread(stream));
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  return guarded([&] {
+    return Holdings::addresses().release(address, 0,
+                                         [&] { return REAL(cuMemFreeAsync)(address, stream); });
+  });
+}
+
+CUresult cuMemFreeAsync_ptsz(CUdeviceptr address, CUstream stream) {
+  return cuMemFreeAsync(address, or_per_thread(stream));
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
+  return guarded([&] {
+    const CUresult result = REAL(cuMemPoolCreate)(pool, properties);
+    if (result != CUDA_SUCCESS) return result;
+    const CUmemLocation place = properties->location;
+    PoolOwners::all().add(
+        *pool, place.type == CU_MEM_LOCATION_TYPE_DEVICE ? Books::of(place.id) : nullptr);
+    return result;
+  });
+}
+
+// What is still allocated from it lives on, and shows as overhead.
+CUresult cuMemPoolDestroy(CUmemoryPool pool) {
+  return guarded([&] {
+    Books* books = PoolOwners::all().of(pool);
+    if (books != nullptr) books->forget_pool(pool);
+    const CUresult result = REAL(cuMemPoolDestroy)(pool);
+    if (books != nullptr) books->measure();
+    return result;
+  });
+}
+
+CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep) {
+  return guarded([&] {
+    const CUresult result = REAL(cuMemPoolTrimTo)(pool, keep);
+    if (Books* books = result == CUDA_SUCCESS ? PoolOwners::all().of(pool) : nullptr)
+      books->read_pool(pool);
+    return result;
+  });
+}

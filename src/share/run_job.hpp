@@ -1,0 +1,26 @@
+// One job under `gpuwhy run`: book its GPUs, set its limits, and see it through.
+#pragma once
+
+#include "launch/program.hpp"
+#include "share/booking.hpp"
+
+namespace gpuwhy::sharing {
+
+struct JobRequest {
+  std::vector<std::string> command;
+  bool takes_gpus = true;  // if not, the program sees what it would without us
+  std::optional<std::string> ids;
+  int count = 1;  // without `ids`
+  bool exclusive = false;
+  std::optional<Amount> memory;
+  std::optional<Split> split;
+  std::optional<double> compute_percent;
+  bool grow = false;
+  Patience patience;
+  Nanos time_limit = 0;
+};
+
+// Throws UserError, only before the program starts.
+ExitStatus run_job(const JobRequest& request, const Tell& tell);
+
+}  // namespace gpuwhy::sharing
