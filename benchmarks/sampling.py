@@ -1,7 +1,7 @@
 """How much `gpuwhy profile --sample` slows tiny_kernels over a minute. Needs a GPU.
 
 As in overhead.py, a sampled and a plain process take short turns. Windows open by the wall clock,
-so the sampled one meets more of them in its minute than it would alone.
+so the sampled one is traced for as large a part of its turns as it would be alone.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from overhead import HERE, STEPS_IN_A_TURN, Worker
@@ -31,16 +32,19 @@ def main() -> None:
         workers = [plain, sampled]
         for worker in workers:
             worker.connect()
-        while sum(plain.times) * steps < options.seconds * 1000:
+        end = time.monotonic() + options.seconds
+        while time.monotonic() < end:
             for worker in workers[:: 1 if len(plain.times) % 2 else -1]:
                 worker.take_turn(steps)
-        for worker in workers:
-            worker.release()
+        slower = 100 * (sum(sampled.times) / sum(plain.times) - 1)
+        print(f"{CASE}: {slower:+.1f}% with --sample, over {len(plain.times)} turns", flush=True)
+        plain.kill()
+        sampled.release()
         recording = sampled.folder / "run.gpuwhy"
         report = json.loads(subprocess.check_output([gpuwhy, "report", "--json", recording]))
         print(
-            f"{CASE}: {100 * (sum(sampled.times) / sum(plain.times) - 1):+.1f}% with --sample; "
-            f"{len(report['windows'])} windows in {recording.stat().st_size / 1e6:.1f} MB"
+            f"{len(report['windows'])} windows in {recording.stat().st_size / 1e6:.1f} MB; "
+            f"the verdict is {report['verdict']['cause']}"
         )
 
 

@@ -17,6 +17,7 @@ gpuwhy_find_static(dep_zlib z)
 gpuwhy_find_static(dep_sqlite sqlite3)
 gpuwhy_find_static(dep_ncurses ncursesw tinfo)
 gpuwhy_find_static(dep_libdw dw elf z zstd lzma bz2)
+gpuwhy_find_static(dep_openblas openblas)
 gpuwhy_find_static(dep_hwloc hwloc)
 add_library(no_udev STATIC ${PROJECT_SOURCE_DIR}/src/compat/no_udev.cpp)
 target_link_libraries(dep_hwloc INTERFACE no_udev)
@@ -48,7 +49,7 @@ target_include_directories(dep_httplib SYSTEM INTERFACE ${GPUWHY_HTTPLIB})
 # scripts/setup links this to a CUDA 13 toolkit, and installs NVML's header beside it.
 set(GPUWHY_CUDA ${PROJECT_SOURCE_DIR}/.deps/cuda CACHE PATH "A CUDA 13 toolkit with CUPTI")
 add_library(dep_cuda_headers INTERFACE)
-foreach(header cuda.h cupti.h nvml.h)
+foreach(header cuda.h cublasLt.h cupti.h nvml.h)
   string(MAKE_C_IDENTIFIER ${header} id)
   find_path(GPUWHY_HEADER_${id} ${header} NO_DEFAULT_PATH
             PATHS ${GPUWHY_CUDA}/include ${GPUWHY_CUDA}/extras/CUPTI/include

@@ -34,6 +34,7 @@ add_executable(unit_tests ${unit_sources})
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(unit_tests PRIVATE -O0 -Wno-sign-compare)
 target_link_libraries(unit_tests PRIVATE gpuwhy_import gpuwhy_render gpuwhy_top gpuwhy_serve gpuwhy_doctor gpuwhy_share
+                      gpuwhy_bench gpuwhy_burn
                       GTest::gtest GTest::gmock rapidcheck)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME unit_tests COMMAND unit_tests)

@@ -34,6 +34,8 @@ constexpr double to_ms(Number nanos) {
   return static_cast<double>(nanos) / kMillisecond;
 }
 
+constexpr double to_seconds(Nanos nanos) { return static_cast<double>(nanos) / kSecond; }
+
 // `part / whole`, and 0 where there is no whole.
 constexpr double share(double part, double whole) { return whole > 0 ? part / whole : 0; }
 

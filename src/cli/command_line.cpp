@@ -54,8 +54,9 @@ CLI::App* add_report(CLI::App& app, ReportFlags& flags) {
 }
 
 CLI::App* add_diff(CLI::App& app, DiffFlags& flags) {
-  auto* command = app.add_subcommand("diff", "Explain the change in step time between two runs");
-  command->add_option("BEFORE", flags.before, "A recording or trace")->required();
+  auto* command = app.add_subcommand("diff", "Explain the change between two runs");
+  command->add_option("BEFORE", flags.before, "A recording, a trace, or the JSON of bench or burn")
+      ->required();
   command->add_option("AFTER", flags.after, "Another")->required();
   command->add_flag("--json", flags.json, "Print JSON");
   command->add_option("--fail-over", flags.fail_over, "Exit with 1 if a step got this much slower")
@@ -189,6 +190,33 @@ CLI::App* add_queue(CLI::App& app, QueueFlags& flags) {
   return command;
 }
 
+CLI::App* add_measurement(CLI::App& app, const char* name, const char* help, MeasureFlags& flags) {
+  auto* command = app.add_subcommand(name, help);
+  add_ids(*command, flags.ids);
+  command->add_flag("--json", flags.json, "Print JSON, which gpuwhy diff compares");
+  command->add_option("--html", flags.html, "Also write a web page with plots")->type_name("FILE");
+  return command;
+}
+
+CLI::App* add_bench(CLI::App& app, MeasureFlags& flags) {
+  return add_measurement(app, "bench", "Measure the CPU and a GPU side by side", flags);
+}
+
+CLI::App* add_burn(CLI::App& app, BurnFlags& flags) {
+  auto* command =
+      add_measurement(app, "burn", "Test GPUs at full load for errors and overheating", flags);
+  command->add_option("--duration", flags.duration, "How long")
+      ->type_name("TIME")
+      ->capture_default_str();
+  command
+      ->add_option("--max-temp", flags.max_celsius,
+                   "Stop at this temperature; the card's slowdown point by default")
+      ->type_name("CELSIUS")
+      ->check(CLI::Range(1, 120).description(""));
+  command->add_flag("-f,--force", flags.force, "Also burn a GPU that another program is using");
+  return command;
+}
+
 // The only optional value is a time, which must not be mistaken for a program such as 7z.
 bool takes_as_value(const CLI::Option* option, const std::string& word) try {
   if (option == nullptr || option->get_items_expected_max() == 0) return false;
@@ -210,56 +238,59 @@ std::vector<std::string> take_program(std::vector<std::string>& words, const CLI
   return program;
 }
 
+// Each command with its own flags, and the call that takes them.
+class Commands {
+ public:
+  explicit Commands(CLI::App& app) : app_(app) {}
+
+  template <class Flags>
+  Flags& add(CLI::App* (*declare)(CLI::App&, Flags&), int (*call)(const Flags&)) {
+    const auto flags = std::make_shared<Flags>();
+    calls_[declare(app_, *flags)] = [flags, call] { return call(*flags); };
+    return *flags;
+  }
+
+  int run(const CLI::App* command) const { return calls_.at(command)(); }
+
+ private:
+  CLI::App& app_;
+  std::map<const CLI::App*, std::function<int()>> calls_;
+};
+
 }  // namespace
 
 int run_command_line(int argc, char** argv) {
   CLI::App app("Says why a GPU program is slow, and what would fix it.", "gpuwhy");
   app.set_version_flag("--version", "gpuwhy " GPUWHY_VERSION);
   app.require_subcommand(0, 1);
-  ProfileFlags profile_flags;
-  ReportFlags report_flags;
-  DiffFlags diff_flags;
-  const auto* profile = add_profile(app, profile_flags);
-  const auto* report = add_report(app, report_flags);
-  const auto* diff = add_diff(app, diff_flags);
-
-  StatusFlags status_flags;
-  TopFlags top_flags;
-  ServeFlags serve_flags;
-  ModeFlags mode_flags;
-  const auto* status = add_status(app, status_flags);
-  const auto* top = add_top(app, top_flags);
-  const auto* serve = add_serve(app, serve_flags);
-  const auto* mode = add_mode(app, mode_flags);
-  DoctorFlags doctor_flags;
-  const auto* doctor = add_doctor(app, doctor_flags);
-
-  RunFlags run_flags;
-  QueueFlags queue_flags;
-  const auto* run = add_run(app, run_flags);
-  const auto* queue = add_queue(app, queue_flags);
+  Commands commands(app);
+  ProfileFlags& profile_flags = commands.add(add_profile, profile_command);
+  commands.add(add_report, report_command);
+  commands.add(add_diff, diff_command);
+  commands.add(add_status, status_command);
+  commands.add(add_top, top_command);
+  commands.add(add_serve, serve_command);
+  commands.add(add_mode, mode_command);
+  commands.add(add_doctor, doctor_command);
+  RunFlags& run_flags = commands.add(add_run, run_command);
+  commands.add(add_queue, queue_command);
+  commands.add(add_bench, bench_command);
+  commands.add(add_burn, burn_command);
 
   std::vector<std::string> words(argv + 1, argv + argc);
-  if (base_name(argv[0]) == "nvidia-smi") words.insert(words.begin(), status->get_name());
+  if (base_name(argv[0]) == "nvidia-smi") words.insert(words.begin(), "status");
   const std::string name = words.empty() ? "" : words[0];
-  if (name == profile->get_name()) profile_flags.command = take_program(words, *profile);
-  if (name == run->get_name()) run_flags.command = take_program(words, *run);
-  const bool runs_program = name == profile->get_name() || name == run->get_name();
+  const bool runs_program = equals_any(name, {"profile", "run"});
+  if (runs_program) {
+    (name == "run" ? run_flags.command : profile_flags.command) =
+        take_program(words, *app.get_subcommand(name));
+  }
   try {
     if (name == "probe") return doctor::serve_probe({words.begin() + 1, words.end()});
-    if (name == status->get_name()) words = translate_smi_arguments(words);
+    if (name == "status") words = translate_smi_arguments(words);
     std::ranges::reverse(words);
     app.parse(words);
-    if (profile->parsed()) return profile_command(profile_flags);
-    if (report->parsed()) return report_command(report_flags);
-    if (diff->parsed()) return diff_command(diff_flags);
-    if (status->parsed()) return status_command(status_flags);
-    if (top->parsed()) return top_command(top_flags);
-    if (serve->parsed()) return serve_command(serve_flags);
-    if (mode->parsed()) return mode_command(mode_flags);
-    if (doctor->parsed()) return doctor_command(doctor_flags);
-    if (run->parsed()) return run_command(run_flags);
-    if (queue->parsed()) return queue_command(queue_flags);
+    if (!app.get_subcommands().empty()) return commands.run(app.get_subcommands().front());
     std::fputs(app.help().c_str(), stderr);
   } catch (const CLI::Success& help) {
     return app.exit(help);

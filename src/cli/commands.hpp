@@ -80,6 +80,18 @@ struct QueueFlags {
   bool json = false;
 };
 
+struct MeasureFlags {
+  std::optional<std::string> ids;
+  bool json = false;
+  std::string html;
+};
+
+struct BurnFlags : MeasureFlags {
+  std::string duration = "1m";
+  std::optional<double> max_celsius;
+  bool force = false;
+};
+
 // Each returns the exit status, or throws UserError.
 int profile_command(const ProfileFlags& flags);
 int report_command(const ReportFlags& flags);
@@ -91,6 +103,8 @@ int mode_command(const ModeFlags& flags);
 int doctor_command(const DoctorFlags& flags);
 int run_command(const RunFlags& flags);
 int queue_command(const QueueFlags& flags);
+int bench_command(const MeasureFlags& flags);
+int burn_command(const BurnFlags& flags);
 
 int run_command_line(int argc, char** argv);
 

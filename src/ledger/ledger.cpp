@@ -164,8 +164,11 @@ std::int64_t Ledger::refusals() const { return file_->refusals; }
 std::vector<Ledger*> open_job_ledgers() {
   const char* paths = getenv(kLedgersVariable);
   std::vector<Ledger*> ledgers;
-  for (const std::string_view path : split(paths != nullptr ? paths : "", ':'))
-    ledgers.push_back(new Ledger(std::string(path)));
+  for (const std::string_view entry : split(paths != nullptr ? paths : "", ':')) {
+    const std::string path(entry);
+    // A shell may outlive the outer job that it was started in.
+    if (ledgers.empty() || access(path.c_str(), F_OK) == 0) ledgers.push_back(new Ledger(path));
+  }
   return ledgers;
 }
 

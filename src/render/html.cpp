@@ -13,6 +13,9 @@ namespace {
 constexpr std::string_view kPage =
 #include "page.inc"
     ;
+constexpr std::string_view kResultsPage =
+#include "results_page.inc"
+    ;
 constexpr std::string_view kDataMark = "<!--data-->";
 constexpr std::size_t kMostPoints = 1500;
 
@@ -97,13 +100,18 @@ Report with_fewer_kernels(Report report) {
   return report;
 }
 
+std::string filled(std::string_view blank, std::string_view report, std::string_view drawing) {
+  std::string page(blank);
+  return page.replace(page.find(kDataMark), kDataMark.size(),
+                      script_element("report", report) + script_element("drawing", drawing));
+}
+
 }  // namespace
 
 std::string render_html(const Trace& trace, const Report& report) {
-  std::string page(kPage);
-  return page.replace(page.find(kDataMark), kDataMark.size(),
-                      script_element("report", render_json(with_fewer_kernels(report))) +
-                          script_element("drawing", drawing_data(trace, report)));
+  return filled(kPage, render_json(with_fewer_kernels(report)), drawing_data(trace, report));
 }
+
+std::string render_results_page(std::string_view json) { return filled(kResultsPage, json, "{}"); }
 
 }  // namespace gpuwhy

@@ -9,4 +9,7 @@ namespace gpuwhy {
 // One page that needs no network.
 std::string render_html(const Trace& trace, const Report& report);
 
+// From the JSON of bench or burn.
+std::string render_results_page(std::string_view json);
+
 }  // namespace gpuwhy

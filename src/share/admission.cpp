@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "base/users.hpp"
@@ -119,10 +120,16 @@ Placement place(const Need& need, const std::vector<Gpu>& candidates,
 }
 
 std::vector<Ticket> rivals_of(const Ticket& own, std::vector<Ticket> all) {
+  // A shell may outlive the job that it was started in.
+  std::set<std::string> living;
+  for (const Ticket& ticket : all) living.insert(ticket.id);
+  const auto parent_of = [&](const Ticket& ticket) {
+    return living.contains(ticket.parent) ? ticket.parent : "";
+  };
   std::erase_if(all, [&](const Ticket& other) {
     const bool is_ahead =
         own.queued == 0 || std::tie(other.queued, other.id) < std::tie(own.queued, own.id);
-    return other.id == own.id || other.parent != own.parent ||
+    return other.id == own.id || parent_of(other) != parent_of(own) ||
            (!other.holds() && (other.is_stopped || !is_ahead));
   });
   return all;

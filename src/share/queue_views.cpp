@@ -37,7 +37,7 @@ std::string clock_text(Nanos time) {
 }
 
 std::optional<double> seconds_if_set(Nanos time) {
-  return time > 0 ? std::optional(static_cast<double>(time) / kSecond) : std::nullopt;
+  return time > 0 ? std::optional(to_seconds(time)) : std::nullopt;
 }
 
 }  // namespace

@@ -1,26 +1,13 @@
 #include "share/ticket.hpp"
 
-#include <rapidjson/document.h>
-
 #include <algorithm>
 
+#include "base/json_reader.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
 
 namespace gpuwhy::sharing {
 namespace {
-
-using Json = rapidjson::Value;
-
-const Json& member(const Json& object, const char* name) {
-  static const Json missing;
-  return object.IsObject() && object.HasMember(name) ? object[name] : missing;
-}
-
-std::string text_in(const Json& object, const char* name) {
-  const Json& value = member(object, name);
-  return value.IsString() ? valid_utf8({value.GetString(), value.GetStringLength()}) : "";
-}
 
 std::int64_t number_in(const Json& object, const char* name, std::int64_t most = INT64_MAX) {
   const Json& value = member(object, name);

@@ -39,6 +39,12 @@ def idle_h100(index=0, used=0, **changes):
     return h100(index, **memory | rest | changes)
 
 
+def tiny_gpu(index=0, **changes):
+    """Small enough for the fake driver to do its work on the host."""
+    sizes = {"total": 2 * MIB, "reserved": 0, "free": MIB, "context_bytes": 0, "sms": 1}
+    return idle_h100(index, **sizes | changes)
+
+
 def mig_h100(index=0, processes=()):
     """Split in two, with a gap in the indices, as a user without root sees it."""
 

@@ -5,6 +5,7 @@ import random
 import shutil
 
 import pytest
+from machines import tiny_gpu
 
 playwright = pytest.importorskip("playwright.sync_api", reason="run scripts/setup --dev")
 
@@ -17,13 +18,11 @@ def browser():
 
 
 @pytest.fixture
-def show(gpuwhy, browser):
-    """Opens a file's page, and fails the test on any script error or any request for more."""
+def open_file(browser):
+    """Opens a page, and fails the test on any script error or any request for more."""
     troubles = []
 
-    def open_page(file, **options):
-        path = gpuwhy.folder / "page.html"
-        report = gpuwhy.report(file, "--html", path)
+    def open_page(path, **options):
         page = browser.new_page(**options)
         for event in ("pageerror", "console"):
             page.on(event, lambda trouble: troubles.append(trouble))
@@ -33,10 +32,20 @@ def show(gpuwhy, browser):
         page.goto(path.as_uri())
         page.evaluate("async () => { window.view = await window.timelineReady; }")
         settle(page)
-        return page, report
+        return page
 
     yield open_page
     assert troubles == []
+
+
+@pytest.fixture
+def show(gpuwhy, open_file):
+    def report_and_open(file, **options):
+        path = gpuwhy.folder / "page.html"
+        report = gpuwhy.report(file, "--html", path)
+        return open_file(path, **options), report
+
+    return report_and_open
 
 
 def settle(page):
@@ -149,3 +158,16 @@ def test_a_million_events_stay_small_and_cost_no_more_to_draw(gpuwhy, show):
         return count / view.rows.length / view.canvas.clientWidth;
     }""")
     assert 0.5 < rectangles < 1.1
+
+
+@pytest.mark.parametrize(("words", "plots"), [("bench", ".bar"), ("burn --duration 2", "canvas")])
+def test_pages_of_bench_and_burn(machine, open_file, words, plots):
+    name = "</script><img src=x>"
+    machine.use_driver("cublas", "machine", "driver")
+    machine.has(tiny_gpu(name=name, major=7, minor_version=5))
+    result = json.loads(machine(*words.split(), "--json", "--html", "page.html").stdout)
+    page = open_file(machine.gpuwhy.folder / "page.html", viewport={"width": 360, "height": 700})
+    assert page.inner_text("h1") == result["summary"]
+    assert name in page.inner_text("main")
+    assert page.locator(plots).count() >= 4
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -253,6 +253,13 @@ def test_jobs_inside_a_job_share_out_its_gpus(node):
     assert set(done.stdout.split()) <= {uuid(1), uuid(2)}
 
 
+def test_a_shell_that_outlived_its_job_queues_like_any_other(node, fake_card):
+    stale = {"GPUWHY_JOB": "job-1-ended", "GPUWHY_LEDGERS": "/nowhere/ledger"}
+    fake_card("--memory 1G", "start(); assert not fits(plain, GIB)", env=stale)
+    node.queued("--exclusive")
+    assert "is held by" in node.refusal("", env=stale)
+
+
 def test_a_time_limit_ends_the_whole_tree(node):
     job = node.queued("--time-limit 0.5s", "sh", "-c", "setsid sleep 600 & echo $!; wait")
     child = int(job.stdout.readline())

@@ -43,6 +43,25 @@ def test_format_version_1_keeps_its_ranks_and_sampling(gpuwhy):
     assert report["window_start_ms"] + report["window_ms"] < 1100 < report["run"]["wall_ms"]
 
 
+def test_format_version_1_keeps_doctors_reason(gpuwhy):
+    report = gpuwhy.report(gpuwhy.root / "tests/data/format-1/diagnosed.gpuwhy")
+    assert (report["verdict"]["cause"], report["findings"][0]["id"]) == ("unused", "no-gpu")
+
+
+def test_the_real_recordings_that_the_demo_shows(gpuwhy):
+    idle, turns, overlapped = (
+        gpuwhy.report(gpuwhy.root / f"examples/recordings/pipeline-{form}.gpuwhy")
+        for form in ["cpu", "gpu", "overlapped"]
+    )
+    assert [one["verdict"]["cause"] for one in [idle, turns, overlapped]] == [
+        "unused",
+        "sync",
+        "gpu",
+    ]
+    gain = turns["steps"]["mean_ms"] / overlapped["steps"]["mean_ms"]
+    assert gpuwhy.what_if(turns, "fix:sync")["speedup"] == pytest.approx(gain, rel=0.05)
+
+
 def test_the_fields_that_scripts_rely_on(gpuwhy, example):
     report = gpuwhy.report(example, "--what-if", "1.5x", "--what-if", "rtx a4000")
     assert report["schema"] == 1

@@ -14,8 +14,22 @@ target_compile_definitions(fake_nvml PRIVATE NVML_NO_UNVERSIONED_FUNC_DEFS)
 fake_library(fake_nvml450 nvidia-ml 1 driver450 ${nvml_sources})
 target_compile_definitions(fake_nvml450 PRIVATE NVML_NO_UNVERSIONED_FUNC_DEFS FAKE_OLD_DRIVER)
 
+set(kernels ${PROJECT_SOURCE_DIR}/src/compute/kernels.cu)
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX
+                            COMPILE_OPTIONS "-include;${CMAKE_CURRENT_SOURCE_DIR}/kernels_on_host.hpp")
+add_library(gpuwhy_compute_headers INTERFACE)
+target_include_directories(gpuwhy_compute_headers INTERFACE ${PROJECT_BINARY_DIR}/include/compute
+                           ${PROJECT_BINARY_DIR}/include/nvidia)
+
+fake_library(fake_cublas cublasLt 13 cublas fake_cublas.cpp)
+target_link_libraries(fake_cublas PRIVATE gpuwhy_compute_headers)
+fake_library(faulty_cublas faulty_cublas 1 faulty faulty_cublas.cpp)
+target_link_libraries(faulty_cublas PRIVATE gpuwhy_compute_headers -Wl,--no-as-needed fake_cublas)
+set_target_properties(faulty_cublas PROPERTIES SKIP_BUILD_RPATH ON)
+
 fake_library(fake_driver cuda 1 machine fake_driver.cpp fake_contexts.cpp fake_lookup.cpp
-             fake_memory.cpp nvml_state.cpp)
+             fake_memory.cpp fake_work.cpp nvml_state.cpp ${kernels})
+target_link_libraries(fake_driver PRIVATE gpuwhy_compute_headers)
 fake_library(fake_runtime cudart 13 runtime fake_runtime.cpp)
 target_link_options(fake_driver PRIVATE -Wl,-Bsymbolic)
 target_link_options(fake_runtime PRIVATE -Wl,-Bsymbolic)

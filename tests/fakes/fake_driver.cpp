@@ -1,8 +1,7 @@
 // A stand-in libcuda.so.1 for the machine that the fake NVML shows.
 //
 // The machine may have "cuda_start": an error code, "crash" or "hang"; and "cuda_order", a list of
-// its GPUs in CUDA's order. A GPU may have "context_error", "kernel": "wrong" or "hang", and
-// "peers".
+// its GPUs in CUDA's order. A GPU may have "context_error" and "peers".
 #include <cuda.h>
 #include <unistd.h>
 
@@ -39,15 +38,6 @@ std::vector<int> choose_visible(Json& machine) {
     chosen.push_back(*found);
   }
   return chosen;
-}
-
-bool kernel_is(std::string_view way) {
-  bool is = false;
-  with_gpu(current_device(), [&](Json& gpu) {
-    is = says(gpu, "kernel", way);
-    return NVML_SUCCESS;
-  });
-  return is;
 }
 
 }  // namespace
@@ -136,41 +126,20 @@ CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
   });
 }
 
-CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, std::size_t bytes) {
-  std::memcpy(reinterpret_cast<void*>(to), from, bytes);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, std::size_t bytes) {
-  std::memcpy(to, reinterpret_cast<void*>(from), bytes);
-  return CUDA_SUCCESS;
-}
-
-// As a real driver, it takes only PTX for a card no newer than its own.
+// As a real driver, it takes only PTX for a card no newer than its own, and our machine code only
+// from Turing on.
 CUresult cuModuleLoadData(CUmodule* /*module*/, const void* image) {
   const char* target = std::strstr(static_cast<const char*>(image), ".target sm_");
   fake::load_code();
   int major = 0;
   cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
                        fake::current_device());
+  constexpr std::uint32_t kFatbinMagic = 0xba55ed50;
+  if (std::memcmp(image, &kFatbinMagic, sizeof kFatbinMagic) == 0)
+    return major >= 7 ? CUDA_SUCCESS : CUDA_ERROR_NO_BINARY_FOR_GPU;
   return target != nullptr && std::atoi(target + std::strlen(".target sm_")) <= 10 * major
              ? CUDA_SUCCESS
              : CUDA_ERROR_INVALID_PTX;
-}
-
-CUresult cuModuleGetFunction(CUfunction* /*function*/, CUmodule /*module*/, const char* /*name*/) {
-  return CUDA_SUCCESS;
-}
-
-// Every kernel is doctor's.
-CUresult cuLaunchKernel(CUfunction, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned,
-                        unsigned, unsigned, CUstream, void** arguments, void**) {
-  while (fake::kernel_is("hang")) pause();
-  auto* values = *static_cast<std::uint32_t**>(arguments[0]);
-  const auto factor = *static_cast<std::uint32_t*>(arguments[1]);
-  for (std::uint32_t i = 0; i < blocks * threads; ++i) values[i] = values[i] * factor + i;
-  if (fake::kernel_is("wrong")) values[blocks * threads - 1] ^= 4;
-  return CUDA_SUCCESS;
 }
 
 }  // extern "C"

@@ -67,8 +67,9 @@ CUresult take(Handle* handle, std::size_t bytes, CUdevice device) {
 template <class Handle>
 CUresult take_here(Handle* handle, std::size_t bytes) {
   if (fake::current_device() < 0) return CUDA_ERROR_INVALID_CONTEXT;
-  return bytes == 0 ? CUDA_ERROR_INVALID_VALUE
-                    : take(handle, rounded(bytes, kPage), fake::current_device());
+  if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
+  const bool has_pages = setting(fake::current_device(), "total") > 100 * kPage;
+  return take(handle, has_pages ? rounded(bytes, kPage) : bytes, fake::current_device());
 }
 
 CUresult give_back(std::uint64_t key) {

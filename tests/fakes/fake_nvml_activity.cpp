@@ -51,7 +51,8 @@ nvmlReturn_t list_processes(nvmlDevice_t device, const char* type, std::size_t e
       int offset = 0;
       take(gpu, "pid_offset", &offset);
       own.AddMember("pid", getpid() + offset, own.GetAllocator());
-      own.AddMember("memory", std::stol(*usage), own.GetAllocator());
+      own.AddMember("memory", gpuwhy::parse_number<std::int64_t>(*usage).value_or(0),
+                    own.GetAllocator());
       listed.push_back(&own);
     }
     const unsigned room = *count;

@@ -8,4 +8,4 @@ else()
 endif()
 target_include_directories(fuzz_parsers PRIVATE ${PROJECT_SOURCE_DIR}/src/inject/recorder)
 target_link_libraries(fuzz_parsers PRIVATE gpuwhy_import gpuwhy_render gpuwhy_monitor gpuwhy_doctor
-                      gpuwhy_share)
+                      gpuwhy_share gpuwhy_results)

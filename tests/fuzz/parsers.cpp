@@ -18,6 +18,7 @@
 #include "render/perfetto.hpp"
 #include "render/report_json.hpp"
 #include "render/report_text.hpp"
+#include "results/saved_results.hpp"
 #include "share/admission.hpp"
 #include "share/queue_views.hpp"
 #include "trace/recording.hpp"
@@ -86,6 +87,10 @@ void read_short_texts(const std::string& text) {
   };
   unless_refused([&] { parse_time(text, "--delay"); });
   unless_refused([&] { parse_other_gpu(text); });
+  unless_refused([&] {
+    if (const auto saved = parse_saved_results(text, "file"))
+      render_text(compare(*saved, *saved), 5, {});
+  });
   unless_refused([&] { sharing::parse_split(text).divide(kGibibyte, kGibibyte); });
 }
 

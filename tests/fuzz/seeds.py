@@ -70,6 +70,7 @@ def write_seeds(root):
         b"4G,25%",
         b'{"started": 9, "gpus": [{"uuid": "a", "memory": 7, "used": 1}]}',
     ]
+    seeds["texts"] += [b'{"schema": 1, "kind": "bench", "results": [{"id": "a", "value": 2.5}]}']
     seeds["log"] = (stored.parents[2] / "doctor/log_samples.txt").read_bytes().split(b"\n==")
     for kind, contents in seeds.items():
         (root / kind).mkdir(exist_ok=True)

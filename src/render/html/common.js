@@ -78,3 +78,12 @@ function sortableTable(rows, columns, sortedBy) {
   sort(sortedBy);
   return element("div", { className: "scroll" }, element("table", {}, element("thead", {}, element("tr", {}, headers)), body));
 }
+
+const faint = (...content) => element("p", { className: "faint" }, ...content);
+
+function section(id, title, content) {
+  const parts = [content].flat().filter(Boolean);
+  return parts.length > 0 && element("section", { id }, element("h2", {}, title), parts);
+}
+
+const table = (rows, columns, sortedBy = 1) => rows.length > 0 && sortableTable(rows, columns, sortedBy);

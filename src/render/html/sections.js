@@ -1,17 +1,9 @@
 const each = (ms) => duration(ms * drawing.per_step);
 const ofWindow = (ms) => percent(ms / report.window_ms);
 const scope = report.steps ? ", each step" : "";
-const faint = (...content) => element("p", { className: "faint" }, ...content);
 const code = (text, title = "") => element("code", { title }, text);
 const causeLabel = (cause) => drawing.causes.find(({ id }) => id === cause).label;
 const range = ({ low, high }) => (times(low) === times(high) ? "" : `Range: ${times(low)} to ${times(high)}.`);
-
-function section(id, title, content) {
-  const parts = [content].flat().filter(Boolean);
-  return parts.length > 0 && element("section", { id }, element("h2", {}, title), parts);
-}
-
-const table = (rows, columns, sortedBy = 1) => rows.length > 0 && sortableTable(rows, columns, sortedBy);
 
 function place(where) {
   if (!where) return "line unknown";

@@ -1,0 +1,92 @@
+"""`gpuwhy bench` beside the same work in PyTorch, and against itself. Needs a GPU.
+
+PyTorch is timed both in a plain loop and in bursts with rests, as bench does, and keeps the better.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+SIZE = 8192
+
+
+def seconds(work: Callable[[], object]) -> float:
+    def burst(repeats: int, rest: float) -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        time.sleep(rest)
+        work()
+        start.record()
+        for _ in range(repeats):
+            work()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3 / repeats
+
+    once = burst(1, 0.1)
+    repeats = max(1, int(4e-3 / once))
+    return min(statistics.median(burst(repeats, 0.025) for _ in range(9)), burst(10, 0.1))
+
+
+def product_rate(kind: "torch.dtype", tf32: bool = False) -> float:
+    torch.backends.cuda.matmul.allow_tf32 = tf32
+    left, right = (torch.randn(SIZE, SIZE, device="cuda").to(kind) for _ in range(2))
+    if kind != torch.float8_e4m3fn:
+        return 2e-12 * SIZE**3 / seconds(lambda: left @ right)
+    one = torch.ones((), device="cuda")
+    how = {"out_dtype": torch.bfloat16, "use_fast_accum": True}
+    return 2e-12 * SIZE**3 / seconds(lambda: torch._scaled_mm(left, right.t(), one, one, **how))
+
+
+def pytorch_figures() -> dict[str, float]:
+    source = torch.randn(1 << 30, device="cuda")
+    target = torch.empty_like(source)
+    part = source[: 1 << 27]
+    pinned = part.cpu().pin_memory()
+    return {
+        "gpu.memory": 2e-9 * source.nbytes / seconds(lambda: target.copy_(source)),
+        "gpu.fp64": product_rate(torch.float64),
+        "gpu.fp32": product_rate(torch.float32),
+        "gpu.tf32": product_rate(torch.float32, tf32=True),
+        "gpu.fp16": product_rate(torch.float16),
+        "gpu.bf16": product_rate(torch.bfloat16),
+        "gpu.fp8": product_rate(torch.float8_e4m3fn),
+        "pcie.to_device": 1e-9 * part.nbytes / seconds(lambda: part.copy_(pinned, True)),
+        "pcie.to_host": 1e-9 * part.nbytes / seconds(lambda: pinned.copy_(part, True)),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gpuwhy", default=Path(__file__).parent.parent / "build/bin/gpuwhy")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--save", type=Path, help="a file for the last run's JSON")
+    options = parser.parse_args()
+    ours: dict[str, list[float]] = {}
+    for _ in range(options.runs):
+        began = time.monotonic()
+        done = subprocess.run([options.gpuwhy, "bench", "--json"], stdout=subprocess.PIPE)
+        result = json.loads(done.stdout)
+        print(f"{time.monotonic() - began:.1f} s: {result['summary']}")
+        for row in result["results"]:
+            ours.setdefault(row["id"], []).append(row["value"])
+        if options.save:
+            options.save.write_bytes(done.stdout)
+    theirs = pytorch_figures()
+    for name, values in ours.items():
+        middle = statistics.median(values)
+        peer = (
+            f"  PyTorch {theirs[name]:7.1f}  ratio {middle / theirs[name]:.3f}"
+            if name in theirs
+            else ""
+        )
+        print(f"{name:26}{middle:9.2f}  runs differ by {max(values) / min(values) - 1:5.1%}{peer}")
+
+
+if __name__ == "__main__":
+    main()

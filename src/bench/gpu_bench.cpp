@@ -1,0 +1,209 @@
+#include "bench/gpu_bench.hpp"
+
+#include <bit>
+#include <cstring>
+#include <random>
+#include <span>
+
+#include "compute/product.hpp"
+#include "compute/timing.hpp"
+
+namespace gpuwhy::bench {
+
+using namespace compute;
+
+namespace {
+
+constexpr int kBursts = 15;
+
+// A power of two, so that any grid covers it exactly.
+std::size_t buffer_bytes(const Device& device, std::size_t wanted) {
+  return std::bit_floor(std::min(wanted, device.free_bytes() / 3));
+}
+
+void expect_equal(const Device& device, const Buffer& copy, const Buffer& original,
+                  const char* what) {
+  device.check_equal(copy, original);
+  if (device.take_tally() > 0) throw WrongResult(what);
+}
+
+struct MakeCurrent {
+  void operator()(CUcontext context) const { CUDA_DRIVER(cuCtxSetCurrent, context); }
+};
+using CurrentAgain = std::unique_ptr<CUctx_st, MakeCurrent>;
+
+struct FreePinned {
+  void operator()(void* memory) const { CUDA_DRIVER(cuMemFreeHost, memory); }
+};
+
+void time_both_ways(const Device& device, std::span<std::uint64_t> host, bool is_pinned,
+                    Results& results) {
+  const Buffer memory(host.size_bytes());
+  const auto add = [&](const char* id, const char* title, const std::function<void()>& copy) {
+    // Several in a row, so that the link never stands idle.
+    const int repeats = is_pinned ? 5 : 1;
+    std::vector<double> seconds(9);
+    for (double& sample : seconds) sample = device.seconds_for(copy, repeats) / repeats;
+    results.push_back(rate_of(fmt::format("pcie.{}{}", id, is_pinned ? "" : "_pageable"),
+                              fmt::format("{}, {}", title, is_pinned ? "pinned" : "pageable"),
+                              "GB/s", host.size_bytes() / 1e9, seconds));
+  };
+  std::ranges::generate(host, std::mt19937_64(host.size()));
+  add("to_device", "To the GPU", [&] {
+    CUDA_CHECKED(cuMemcpyHtoDAsync_v2, memory.address(), host.data(), host.size_bytes(), nullptr);
+  });
+  std::ranges::fill(host, 0);
+  add("to_host", "To the host", [&] {
+    CUDA_CHECKED(cuMemcpyDtoHAsync_v2, host.data(), memory.address(), host.size_bytes(), nullptr);
+  });
+  std::mt19937_64 again(host.size());
+  for (const std::uint64_t word : host) {
+    if (word != again()) throw WrongResult("A copy to the GPU and back");
+  }
+}
+
+Result microseconds(const char* id, const char* title, std::vector<double> seconds, int each_of) {
+  for (double& sample : seconds) sample *= 1e6 / each_of;
+  Result result = summarise(id, title, "µs", seconds);
+  result.higher_is_better = false;
+  return result;
+}
+
+}  // namespace
+
+// Which shape of kernel is fastest differs from card to card.
+Result gpu_memory(const Device& device) {
+  const Buffer from(buffer_bytes(device, std::size_t{4} << 30));
+  const Buffer to(from.size());
+  device.write_pattern(from, 0);
+  std::function<void()> fastest;
+  double least = INFINITY;
+  for (const char* kind : {"copy", "stream"}) {
+    for (const unsigned each : {1, 2, 4}) {
+      for (const unsigned threads : {128, 256, 512, 1024}) {
+        const auto copy = [&, each, threads,
+                           kernel = device.kernel(fmt::format("{}_{}", kind, each).c_str())] {
+          device.launch(kernel, from.size() / 16 / each / threads, threads, to.address(),
+                        from.address());
+        };
+        if (const double seconds = device.seconds_for(copy, 2); seconds < least)
+          std::tie(least, fastest) = std::pair(seconds, copy);
+      }
+    }
+  }
+  device.write_pattern(to, 1);
+  const std::vector<double> seconds = time_in_bursts(device, fastest, kBursts);
+  expect_equal(device, to, from, "A copy in the GPU's memory");
+  return rate_of("gpu.memory", "Memory copy", "GB/s", 2e-9 * from.size(), seconds);
+}
+
+std::optional<Result> gpu_products(const Device& device, Element type) {
+  const auto product =
+      has_hardware_for(type, device.facts.capability) ? Product::largest(device, type) : nullptr;
+  if (!product) return std::nullopt;
+  product->search();
+  device.write_pattern(product->result, 0);
+  const std::vector<double> seconds = time_in_bursts(
+      device, [&] { product->enqueue(); }, kBursts);
+  if (!product->is_right()) throw WrongResult(fmt::format("The GPU's {} product", name_of(type)));
+  return rate_of(fmt::format("gpu.{}", name_of(type)), fmt::format("{} products", name_of(type)),
+                 "TFLOP/s", product->flop() / 1e12, seconds);
+}
+
+Results host_copies(const Device& device) {
+  const std::size_t words = buffer_bytes(device, 512 << 20) / 8;
+  void* memory = nullptr;
+  CUDA_CHECKED(cuMemHostAlloc, &memory, 8 * words, 0);
+  const std::unique_ptr<void, FreePinned> pinned(memory);
+  Results results;
+  time_both_ways(device, {static_cast<std::uint64_t*>(memory), words}, true, results);
+  std::vector<std::uint64_t> pageable(words / 2);
+  time_both_ways(device, pageable, false, results);
+  return results;
+}
+
+Results launches(const Device& device) {
+  constexpr int kMany = 500;
+  CUfunction nothing = device.kernel("nothing");
+  // Found once, since looking a call up takes a good part of a launch.
+  const auto launch =
+      reinterpret_cast<decltype(&cuLaunchKernel)>(dlsym(cuda_library(), "cuLaunchKernel"));
+  const auto wait = reinterpret_cast<decltype(&cuStreamSynchronize)>(
+      dlsym(cuda_library(), "cuStreamSynchronize"));
+  const auto many = [&](bool waits) {
+    return time_on_host(
+        [&] {
+          for (int i = 0; i < kMany; ++i) {
+            check("cuLaunchKernel",
+                  launch(nothing, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+            if (waits || i + 1 == kMany) check("cuStreamSynchronize", wait(nullptr));
+          }
+        },
+        41);
+  };
+  return {microseconds("gpu.launch", "Launch, in a row", many(false), kMany),
+          microseconds("gpu.round_trip", "Launch and wait", many(true), kMany)};
+}
+
+Result peer_copy(const Device& device, const DeviceFacts& peer, int label) {
+  const Buffer here(buffer_bytes(device, 256 << 20));
+  const Buffer back(here.size());
+  device.write_pattern(here, 0);
+  int is_direct = 0;
+  CUDA_CHECKED(cuDeviceCanAccessPeer, &is_direct, device.facts.number, peer.number);
+  std::vector<double> seconds;
+  {
+    const CurrentAgain at_the_end(device.context());
+    const Device other(peer);
+    const Buffer there(here.size());
+    if (is_direct != 0) CUDA_CHECKED(cuCtxEnablePeerAccess, device.context(), 0);
+    const CurrentAgain before_freeing(other.context());
+    CUDA_CHECKED(cuCtxSetCurrent, device.context());
+    if (is_direct != 0) CUDA_CHECKED(cuCtxEnablePeerAccess, other.context(), 0);
+    const auto send = [&] {
+      CUDA_CHECKED(cuMemcpyPeerAsync, there.address(), other.context(), here.address(),
+                   device.context(), here.size(), nullptr);
+    };
+    seconds = time_in_bursts(device, send, 7);
+    CUDA_CHECKED(cuMemcpyPeerAsync, back.address(), device.context(), there.address(),
+                 other.context(), here.size(), nullptr);
+    device.wait();
+  }
+  expect_equal(device, back, here, "A copy to another GPU and back");
+  return rate_of(fmt::format("peer.to_gpu{}", label),
+                 fmt::format("To GPU {}, {}", label, is_direct != 0 ? "direct" : "via the host"),
+                 "GB/s", here.size() / 1e9, seconds);
+}
+
+std::optional<Result> crossover(const Device& device, const CpuBench& cpu) {
+  constexpr int kWinsInARow = 4;
+  constexpr double kStepPercent = 50;
+  std::vector<int> wins;
+  for (const int size :
+       {16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096}) {
+    std::vector<float> host(size * size, 0.5F);
+    const std::size_t bytes = sizeof(float) * host.size();
+    if (8 * bytes > device.free_bytes() || wins.size() == kWinsInARow) break;
+    const Product product(device, Element::fp32, size);
+    std::vector<float> answer(host.size());
+    const auto there_and_back = [&] {
+      for (const Buffer* input : {&product.left, &product.right})
+        CUDA_CHECKED(cuMemcpyHtoD_v2, input->address(), host.data(), bytes);
+      product.enqueue();
+      CUDA_CHECKED(cuMemcpyDtoH_v2, answer.data(), product.result.address(), bytes);
+    };
+    if (!product.is_possible()) continue;
+    wins.push_back(size);
+    if (std::ranges::min(time_on_host(there_and_back, 5)) >= cpu.seconds_for_product(size))
+      wins.clear();
+  }
+  if (wins.empty()) return std::nullopt;
+  return Result{.id = "gpu.wins_from",
+                .title = "The GPU wins from",
+                .unit = "rows",
+                .value = static_cast<double>(wins.front()),
+                .spread_percent = kStepPercent / 2,
+                .higher_is_better = false};
+}
+
+}  // namespace gpuwhy::bench

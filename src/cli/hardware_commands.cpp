@@ -1,0 +1,68 @@
+// bench and burn.
+#include <csignal>
+
+#include "bench/bench.hpp"
+#include "burn/burn.hpp"
+#include "burn/views.hpp"
+#include "cli/commands.hpp"
+#include "cli/live_lines.hpp"
+#include "cli/shared_flags.hpp"
+#include "cli/terminal.hpp"
+#include "render/html.hpp"
+
+namespace gpuwhy {
+namespace {
+
+volatile std::sig_atomic_t is_interrupted = 0;
+
+// A second signal ends us at once.
+void catch_first_interrupt() {
+  struct sigaction once {};
+  once.sa_handler = [](int) { is_interrupted = 1; };
+  once.sa_flags = static_cast<int>(SA_RESETHAND) | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &once, nullptr);
+}
+
+void deliver(const MeasureFlags& flags, const std::string& json, const std::string& text) {
+  print_result(flags.json ? json : text);
+  if (!flags.html.empty())
+    write_export(flags.html, [&](const Append& append) { append(render_results_page(json)); });
+}
+
+}  // namespace
+
+int bench_command(const MeasureFlags& flags) {
+  check_export_path(flags.html, {});
+  const bench::Bench result = [&] {
+    LiveLines progress;
+    return bench::measure(flags.ids,
+                          [&](std::string_view what) { progress.show({std::string(what)}); });
+  }();
+  deliver(flags, bench_json(result), bench_text(result, style_for(stdout)));
+  return has_error(result.findings) ? kCheckFailed : 0;
+}
+
+int burn_command(const BurnFlags& flags) {
+  constexpr Nanos kLogInterval = 10 * kSecond;
+  check_export_path(flags.html, {});
+  const burn::Plan plan{flags.ids, parse_time(flags.duration, "--duration"), flags.max_celsius,
+                        flags.force};
+  if (plan.duration < kSecond)
+    throw UserError("--duration must be 1s or more. A real test takes 10m.");
+  catch_first_interrupt();
+  const burn::History history = [&] {
+    LiveLines live(kLogInterval);
+    return burn::run(plan, [&](const burn::History& so_far) {
+      live.show(live_lines(so_far));
+      return is_interrupted == 0;
+    });
+  }();
+  const burn::Verdict verdict = judge(history);
+  deliver(flags, burn_json(history, verdict), burn_text(history, verdict, style_for(stdout)));
+  // The driver's own clean-up would wait for a card that is stuck.
+  if (std::ranges::any_of(history.gpus, [](const auto& gpu) { return gpu.is_lost || gpu.is_hung; }))
+    std::_Exit(kCheckFailed);
+  return verdict.passed ? 0 : kCheckFailed;
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,157 @@
+#include "compute/device.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "compute/element_values.hpp"
+#include "nvidia/uuid_text.hpp"
+
+asm(".section .rodata\n.balign 16\ngpuwhy_kernels: .incbin \"" GPUWHY_KERNELS "\"\n.previous");
+extern "C" __attribute__((visibility("hidden"))) const char gpuwhy_kernels[];
+
+namespace gpuwhy::compute {
+namespace {
+
+DeviceFacts facts_of(CUdevice device) {
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    CUDA_DRIVER(cuDeviceGetAttribute, &value, which, device);
+    return value;
+  };
+  std::array<char, 256> name{};
+  CUuuid uuid{};
+  std::size_t memory = 0;
+  CUDA_CHECKED(cuDeviceGetName, name.data(), name.size() - 1, device);
+  CUDA_CHECKED(cuDeviceGetUuid_v2, &uuid, device);
+  CUDA_CHECKED(cuDeviceTotalMem_v2, &memory, device);
+  const double transfers = 2e3 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+  return {device,
+          name.data(),
+          uuid_text(uuid.bytes),
+          10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          static_cast<std::int64_t>(memory),
+          attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+          transfers * attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8e9};
+}
+
+}  // namespace
+
+void check(std::string_view call, CUresult result) {
+  if (result == CUDA_SUCCESS) return;
+  const char* name = "an error";
+  CUDA_DRIVER(cuGetErrorName, result, &name);
+  throw CudaError(fmt::format("{} gave {}", call.substr(0, call.find('_')),
+                              name != nullptr ? name : "an error"));
+}
+
+std::vector<DeviceFacts> list_devices() {
+  int count = 0;
+  CUDA_CHECKED(cuInit, 0);
+  CUDA_CHECKED(cuDeviceGetCount, &count);
+  std::vector<DeviceFacts> devices;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    CUdevice device = 0;
+    CUDA_CHECKED(cuDeviceGet, &device, ordinal);
+    devices.push_back(facts_of(device));
+  }
+  return devices;
+}
+
+Buffer::Buffer(std::size_t bytes) : size_(bytes) { CUDA_CHECKED(cuMemAlloc_v2, &address_, bytes); }
+Buffer::~Buffer() { CUDA_DRIVER(cuMemFree_v2, address_); }
+
+Device::Primary::Primary(CUdevice of) : device(of) {
+  CUDA_CHECKED(cuDevicePrimaryCtxRetain, &context, device);
+  CUDA_CHECKED(cuCtxSetCurrent, context);
+}
+
+Device::Primary::~Primary() { CUDA_DRIVER(cuDevicePrimaryCtxRelease_v2, device); }
+
+Device::Device(DeviceFacts of)
+    : facts(std::move(of)), primary_(facts.number), tally_(sizeof(Count)) {
+  const CUresult loaded = CUDA_DRIVER(cuModuleLoadData, &module_, gpuwhy_kernels);
+  if (loaded == CUDA_ERROR_NO_BINARY_FOR_GPU) {
+    throw UserError(
+        fmt::format("this gpuwhy has no code for the {}, which CUDA 13 dropped. Build it with "
+                    "CMAKE_FLAGS=-DGPUWHY_NVCC=/path/to/cuda-12/bin/nvcc.",
+                    facts.name));
+  }
+  if (loaded == CUDA_ERROR_INVALID_IMAGE || loaded == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
+    throw UserError(
+        "the driver is too old for this gpuwhy's kernels. Update it, or build gpuwhy with "
+        "CMAKE_FLAGS=-DGPUWHY_NVCC=/path/to/cuda-12/bin/nvcc.");
+  }
+  check("cuModuleLoadData", loaded);
+  CUDA_CHECKED(cuEventCreate, &start_, 0);
+  CUDA_CHECKED(cuEventCreate, &end_, 0);
+  take_tally();
+}
+
+std::size_t Device::free_bytes() const {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  CUDA_CHECKED(cuMemGetInfo_v2, &free, &total);
+  return free;
+}
+
+void Device::wait() const { CUDA_CHECKED(cuStreamSynchronize, nullptr); }
+
+CUfunction Device::kernel(const char* name) const {
+  CUfunction function = nullptr;
+  CUDA_CHECKED(cuModuleGetFunction, &function, module_, name);
+  return function;
+}
+
+double Device::seconds_for(const std::function<void()>& enqueue, int repeats) const {
+  enqueue();
+  CUDA_CHECKED(cuEventRecord, start_, nullptr);
+  for (int i = 0; i < repeats; ++i) enqueue();
+  CUDA_CHECKED(cuEventRecord, end_, nullptr);
+  wait();
+  float milliseconds = 0;
+  // The macro in cuda.h names a form that CUDA 12's drivers lack.
+  check("cuEventElapsedTime", call_driver<decltype(&cuEventElapsedTime)>(
+                                  "cuEventElapsedTime", &milliseconds, start_, end_));
+  return milliseconds / 1e3;
+}
+
+template <class... Arguments>
+void Device::sweep(const char* name, Arguments... arguments) const {
+  launch(kernel(name), 32 * facts.multiprocessors, 256, arguments...);
+}
+
+void Device::fill_normal(const Buffer& data, Element type, Count seed) const {
+  sweep("fill_normal", data.address(), Count{data.size() / size_of(type)}, type, seed);
+}
+
+void Device::write_pattern(const Buffer& data, unsigned pattern) const {
+  sweep("write_pattern", data.address(), Count{data.size() / sizeof(Count)}, pattern);
+}
+
+void Device::check_pattern(const Buffer& data, unsigned pattern) const {
+  sweep("check_pattern", data.address(), Count{data.size() / sizeof(Count)}, pattern,
+        tally_.address());
+}
+
+void Device::check_finite(const Buffer& data, Element type) const {
+  sweep("count_not_finite", data.address(), Count{data.size() / size_of(type)}, type,
+        tally_.address());
+}
+
+void Device::check_equal(const Buffer& result, const Buffer& expected) const {
+  sweep("count_differences", result.address(), expected.address(),
+        Count{result.size() / sizeof(uint4)}, tally_.address());
+}
+
+std::int64_t Device::take_tally() const {
+  std::int64_t found = 0;
+  const std::int64_t none = 0;
+  CUDA_CHECKED(cuMemcpyDtoH_v2, &found, tally_.address(), sizeof found);
+  CUDA_CHECKED(cuMemcpyHtoD_v2, tally_.address(), &none, sizeof none);
+  return found;
+}
+
+}  // namespace gpuwhy::compute

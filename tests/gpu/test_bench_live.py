@@ -1,0 +1,31 @@
+"""bench and burn on a real GPU. Their speed is for benchmarks/hardware.py."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="no NVIDIA GPU")
+
+
+def test_bench_verifies_all_that_it_measures(gpuwhy):
+    done = gpuwhy("bench", "--json")
+    assert done.returncode == 0, done.stdout
+    measured = {row["id"] for row in json.loads(done.stdout)["results"]}
+    assert {"gpu.memory", "gpu.fp64", "gpu.fp16", "pcie.to_host", "gpu.wins_from"} <= measured
+
+
+def test_a_minute_at_the_power_limit(gpuwhy):
+    done = gpuwhy("burn", "--json", "--duration", "60s")
+    assert done.returncode == 0, done.stdout
+    for gpu in json.loads(done.stdout)["gpus"]:
+        assert gpu["watts"] >= 0.95 * gpu["power_limit_watts"]
+        assert gpu["tested_bytes"] > 0.75 * gpu["memory_bytes"]
+
+
+def test_one_flipped_bit_fails_the_burn(gpuwhy):
+    faulty = gpuwhy.build / "fakes/faulty/libfaulty_cublas.so"
+    fault = {"GPUWHY_CUBLAS": str(faulty), "FAULT_AT": "200"}
+    done = gpuwhy("burn", "--json", "-i", "0", "--duration", "2s", env=fault)
+    assert done.returncode == 1, done.stdout
+    assert json.loads(done.stdout)["gpus"][0]["wrong_words"] == 1, done.stdout
