@@ -284,11 +284,13 @@ def test_a_folder_that_cannot_be_used(node):
         assert "GPUWHY_QUEUE" in node.refusal("", env={"GPUWHY_QUEUE": place})
 
 
-def test_another_user_waits_for_ours(node, tmp_path_factory):
+def test_another_user_waits_for_ours(node):
     if os.geteuid() != 0:
         pytest.skip("only root can be two users")
     for folder in [node.gpuwhy.folder, *node.gpuwhy.folder.parents[:2]]:
-        folder.chmod(0o755)
+        folder.chmod(folder.stat().st_mode | 0o011)
+    if subprocess.run(["test", "-x", node.gpuwhy.path], user="nobody").returncode != 0:
+        pytest.skip("other users cannot reach this build")
     node.has(1)
     ours = node.queued("--exclusive")
     theirs = node.queued("--exclusive --wait", user="nobody")
