@@ -349,7 +349,8 @@ def test_a_process_that_escapes_is_named(fake_card):
 
 
 def test_the_users_own_preload_comes_first_and_the_rest_is_untouched(fake_card):
-    show = "echo $LD_PRELOAD; umask; grep -E '^Sig(Blk|Ign)' /proc/self/status"
+    # The last eight digits leave out signal 33, which glibc keeps for its own threads.
+    show = "echo $LD_PRELOAD; umask; grep -E '^Sig(Blk|Ign)' /proc/self/status | grep -oE '.{8}$'"
     done = fake_card.gpuwhy("run", "--memory=1G", "sh", "-c", show, env={"LD_PRELOAD": "libm.so.6"})
     plain = subprocess.run(["sh", "-c", show], capture_output=True, text=True, check=True)
     assert done.stdout.startswith("libm.so.6:/")
