@@ -25,8 +25,8 @@ class Page {
   void table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment,
              const std::vector<Tone>& tones = {});
   // Neither wrapped nor cut, for paths and commands.
-void verbatim(std::string_view text);
-void blank() { text_ += '\n'; }
+  void verbatim(std::string_view text);
+  void blank() { text_ += '\n'; }
 
   const std::string& text() const { return text_; }
 

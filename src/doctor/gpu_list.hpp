@@ -24,12 +24,14 @@ struct ListedGpu {
     return nvml != nullptr ? nvml->number(fact) : std::nullopt;
   }
   std::optional<int> cores() const;
-std::optional<std::int64_t> mhz() const {
-  return cuda != nullptr && cuda->clock_khz ? *cuda->clock_khz / 1000 : number(Fact::max_sm_clock);
-}
-std::optional<std::int64_t> memory_mhz() const {
-  return cuda != nullptr && cuda->memory_khz ? *cuda->memory_khz / 1000 : number(Fact::max_memory_clock);
-}
+  std::optional<std::int64_t> mhz() const {
+    return cuda != nullptr && cuda->clock_khz ? *cuda->clock_khz / 1000
+                                              : number(Fact::max_sm_clock);
+  }
+  std::optional<std::int64_t> memory_mhz() const {
+    return cuda != nullptr && cuda->memory_khz ? *cuda->memory_khz / 1000
+                                               : number(Fact::max_memory_clock);
+  }
 };
 
 std::vector<ListedGpu> list_gpus(const Machine& machine);

@@ -26,7 +26,15 @@ struct LogFacts {
   int last_index = 0;  // for a line that goes on describing a GPU
 };
 
-enum class Says { gpu_seen, gpu_works, no_gpu, built_for, library_loaded, library_missing, failure };
+enum class Says {
+  gpu_seen,
+  gpu_works,
+  no_gpu,
+  built_for,
+  library_loaded,
+  library_missing,
+  failure
+};
 
 struct FactPattern {
   Says says;

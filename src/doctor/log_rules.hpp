@@ -6,12 +6,12 @@
 namespace gpuwhy::doctor {
 
 enum class Role {
-  message,    // has one of these causes; with only one, it decides
-  symptom,    // the same, but counts only if no message names an error
-without_gpu,  // a symptom that counts only if no GPU came to work
-  hint,       // makes these causes likelier, where a message raised them
-  rules_out,  // drops these causes from messages that have others
-  with_gpu,   // a message that counts only if a GPU came to work
+  message,      // has one of these causes; with only one, it decides
+  symptom,      // the same, but counts only if no message names an error
+  without_gpu,  // a symptom that counts only if no GPU came to work
+  hint,         // makes these causes likelier, where a message raised them
+  rules_out,    // drops these causes from messages that have others
+  with_gpu,     // a message that counts only if a GPU came to work
 };
 
 struct LogRule {

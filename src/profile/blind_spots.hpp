@@ -27,7 +27,7 @@ class BlindSpots {
 
   const FrameworksSeen& frameworks() const { return frameworks_; }
 
-// Notes a command that hands its work to another machine, container or user.
+  // Notes a command that hands its work to another machine, container or user.
   void check_name(const std::string& name);
 
  private:
@@ -39,8 +39,8 @@ class BlindSpots {
   std::set<pid_t> recorded_;
   std::map<pid_t, std::string> unrecorded_;
   std::set<std::string> handovers_;
-FrameworksSeen frameworks_;
-int looks_ = 0;
+  FrameworksSeen frameworks_;
+  int looks_ = 0;
 };
 
 }  // namespace gpuwhy

@@ -154,7 +154,7 @@ struct Run {
   bool driver_missing = false;
   std::optional<std::string> visible_devices;
   std::vector<std::pair<std::string, std::string>> diagnosis;  // doctor's ids and words
-std::optional<int> exit_code, exit_signal;
+  std::optional<int> exit_code, exit_signal;
   Nanos wall_time = 0;
   int cuda_processes = 0;
   bool outlasted_plan = false;  // it ran past --duration, if only just
