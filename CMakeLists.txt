@@ -6,6 +6,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(CMAKE_UNITY_BUILD "Compile each folder as one file: a faster build, and slower edits" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -21,6 +23,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffun
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Kernels.cmake)
 
 add_subdirectory(src)
 add_subdirectory(examples)

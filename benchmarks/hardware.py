@@ -1,10 +1,12 @@
 """`gpuwhy bench` beside the same work in PyTorch, and against itself. Needs a GPU.
 
+The two take turns, since the link to a shared host drifts.
 PyTorch is timed both in a plain loop and in bursts with rests, as bench does, and keeps the better.
 """
 
 import argparse
 import json
+import multiprocessing
 import statistics
 import subprocess
 import time
@@ -68,6 +70,7 @@ def main() -> None:
     parser.add_argument("--save", type=Path, help="a file for the last run's JSON")
     options = parser.parse_args()
     ours: dict[str, list[float]] = {}
+    peers: list[dict[str, float]] = []
     for _ in range(options.runs):
         began = time.monotonic()
         done = subprocess.run([options.gpuwhy, "bench", "--json"], stdout=subprocess.PIPE)
@@ -77,7 +80,10 @@ def main() -> None:
             ours.setdefault(row["id"], []).append(row["value"])
         if options.save:
             options.save.write_bytes(done.stdout)
-    theirs = pytorch_figures()
+        # In a process of its own, so that the card is free again for the next run.
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            peers.append(pool.apply(pytorch_figures))
+    theirs = {name: statistics.median(peer[name] for peer in peers) for name in peers[0]}
     for name, values in ours.items():
         middle = statistics.median(values)
         peer = (

@@ -46,14 +46,21 @@ endif()
 add_library(dep_httplib INTERFACE)
 target_include_directories(dep_httplib SYSTEM INTERFACE ${GPUWHY_HTTPLIB})
 
-# scripts/setup links this to a CUDA 13 toolkit, and installs NVML's header beside it.
+set(GPUWHY_PACKAGES ${PROJECT_SOURCE_DIR}/.deps)
+add_library(dep_cudnn_frontend INTERFACE)
+target_include_directories(dep_cudnn_frontend SYSTEM INTERFACE ${GPUWHY_PACKAGES}/cudnn-frontend/include)
+target_compile_definitions(dep_cudnn_frontend INTERFACE NV_CUDNN_FRONTEND_USE_DYNAMIC_LOADING
+                           CUDNN_FRONTEND_SKIP_JSON_LIB NV_CUDNN_FRONTEND_DISABLE_LOGGING)
+
+# scripts/setup links this to a CUDA 13 toolkit, and installs the headers that it lacks beside it.
 set(GPUWHY_CUDA ${PROJECT_SOURCE_DIR}/.deps/cuda CACHE PATH "A CUDA 13 toolkit with CUPTI")
 add_library(dep_cuda_headers INTERFACE)
-foreach(header cuda.h cublasLt.h cupti.h nvml.h)
+foreach(header cuda.h cublasLt.h cupti.h nvml.h cudnn.h nccl.h)
   string(MAKE_C_IDENTIFIER ${header} id)
   find_path(GPUWHY_HEADER_${id} ${header} NO_DEFAULT_PATH
             PATHS ${GPUWHY_CUDA}/include ${GPUWHY_CUDA}/extras/CUPTI/include
-                  ${PROJECT_SOURCE_DIR}/.deps/nvml/nvidia/cu13/include)
+                  ${GPUWHY_PACKAGES}/nvml/nvidia/cu13/include
+                  ${GPUWHY_PACKAGES}/cudnn/nvidia/cudnn/include ${GPUWHY_PACKAGES}/nccl/nvidia/nccl/include)
   if(NOT GPUWHY_HEADER_${id})
     message(FATAL_ERROR "${header} is missing. ${gpuwhy_setup_hint}")
   endif()

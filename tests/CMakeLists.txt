@@ -34,7 +34,16 @@ add_executable(unit_tests ${unit_sources})
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(unit_tests PRIVATE -O0 -Wno-sign-compare)
 target_link_libraries(unit_tests PRIVATE gpuwhy_import gpuwhy_render gpuwhy_top gpuwhy_serve gpuwhy_doctor gpuwhy_share
-                      gpuwhy_bench gpuwhy_burn
+                      gpuwhy_bench gpuwhy_resnet
                       GTest::gtest GTest::gmock rapidcheck)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME unit_tests COMMAND unit_tests)
+
+# These use whichever driver they find, so pytest runs them on the fake one and on a real one.
+foreach(program kernel_checks training_steps)
+  add_executable(${program} e2e/programs/${program}.cpp)
+  target_link_libraries(${program} PRIVATE gpuwhy_resnet)
+  target_link_options(${program} PRIVATE -Wl,--gc-sections)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+target_link_libraries(kernel_checks PRIVATE GTest::gtest_main)

@@ -14,7 +14,7 @@ namespace {
 
 // Starting and draining a kernel takes about this long whatever it does.
 constexpr Nanos kShortestFullKernel = 4 * kMicrosecond;
-constexpr double kNotableShare = 0.05;
+constexpr double kNotableKernelShare = 0.05;
 
 bool is_product(KernelKind kind) {
   return kind == KernelKind::tensor_product || kind == KernelKind::fp32_product ||
@@ -136,13 +136,13 @@ std::vector<Finding> Limits::findings(const std::vector<DeviceReport>& devices) 
                      fmt::format("{} of the kernel time {}",
                                  format_percent(share(time, kernel_time_)), remedy_for(limit))});
   }
-  if (share(fp32_time, kernel_time_) >= 2 * kNotableShare) {
+  if (share(fp32_time, kernel_time_) >= 2 * kNotableKernelShare) {
     found.push_back(
         {"tensor_cores",
          fmt::format("{} of the kernel time is in fp32 products that miss the tensor cores.",
                      format_percent(share(fp32_time, kernel_time_)))});
   }
-  if (share_of(KernelKind::layout) >= kNotableShare) {
+  if (share_of(KernelKind::layout) >= kNotableKernelShare) {
     found.push_back(
         {"layout",
          fmt::format("{} of the kernel time converts between NCHW and NHWC. Keep the model and "

@@ -124,10 +124,8 @@ void check_cpu_kernels(Bench& bench) {
 
 std::string summary_of(const Bench& bench) {
   if (!bench.gpu && !has_error(bench.findings)) return "Only the CPU was measured.";
-  if (!bench.findings.empty() && bench.findings.front().severity != Severity::note) {
-    const GpuFinding& first = bench.findings.front();
-    return first.text.ends_with(':') ? first.text + " " + first.advice : first.text;
-  }
+  if (!bench.findings.empty() && bench.findings.front().severity != Severity::note)
+    return headline_of(bench.findings.front());
   const Card* card = bench.gpu ? card_of(bench.gpu->target) : nullptr;
   if (card == nullptr) return "The GPU computes rightly.";
   return usual_part(card->name, "")

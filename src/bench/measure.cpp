@@ -64,7 +64,7 @@ void look_at(Nvml& nvml, MeasuredGpu& gpu) {
 }
 
 bool has_cublas(Bench& bench, int capability) try {
-  compute::open_cublas(capability);
+  compute::open_cublas(compute::newest_cuda_for(capability));
   return true;
 } catch (const UserError& error) {
   bench.findings.push_back(
@@ -106,7 +106,16 @@ void measure_gpu(Bench& bench, Nvml& nvml, const compute::Target& target, const 
           [&] { return Results{peer_copy(device, peer.cuda, peer.index)}; });
   }
   add("launches", [&] { return launches(device); });
-  if (multiplies) add("where the GPU starts to win", [&] { return any(crossover(device, cpu)); });
+  if (!multiplies) return;
+  add("where the GPU starts to win", [&] {
+    const auto from = crossover(device, cpu);
+    if (!from) {
+      bench.findings.push_back({"cpu_wins", Severity::note,
+                                "With the copies counted, the CPU was faster at the largest fp32 "
+                                "product that was tried."});
+    }
+    return any(from);
+  });
 }
 
 GpuFinding absence(const UserError& error) {

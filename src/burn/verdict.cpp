@@ -27,7 +27,7 @@ std::vector<double> values_of(std::span<const Sample> samples, const Read& read)
 }
 
 std::optional<double> median(const std::vector<double>& values) {
-  return values.empty() ? std::nullopt : std::optional(summarise("", "", "", values).value);
+  return values.empty() ? std::nullopt : std::optional(median_of(values));
 }
 
 std::vector<Sample> steady_samples(const GpuHistory& gpu) {
@@ -195,10 +195,9 @@ std::string summary_of(const History& history, const Verdict& verdict) {
     for (std::size_t i = 0; i < verdict.gpus.size(); ++i) {
       const GpuFindings& found = verdict.gpus[i].findings;
       if (found.empty() || found.front().severity != severity) continue;
-      return fmt::format("{} after {}. GPU {}: {}{}",
+      return fmt::format("{} after {}. GPU {}: {}",
                          verdict.passed ? "Passed with a warning" : "Failed", time,
-                         history.gpus[i].index, found.front().text,
-                         found.front().text.ends_with(':') ? " " + found.front().advice : "");
+                         history.gpus[i].index, headline_of(found.front()));
     }
   }
   return fmt::format("Passed after {}. Every result was right, and heat slowed nothing.", time);

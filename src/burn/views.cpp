@@ -92,27 +92,14 @@ std::vector<Sample> thinned(const std::vector<Sample>& samples) {
 }
 
 void write_gpu(JsonWriter& json, const GpuHistory& gpu, const GpuVerdict& verdict) {
-  json.field("index", gpu.index);
-  json.field("name", valid_utf8(gpu.name));
-  json.field("uuid", gpu.uuid);
+  write_conditions(json, gpu, verdict);
   json.field("passed", !has_error(verdict.findings));
-  write_findings(json, verdict.findings);
   json.field("precision",
              gpu.work.precision.empty() ? std::nullopt : std::optional(gpu.work.precision));
   json.field("tflops", verdict.rate ? std::optional(verdict.rate->value) : std::nullopt);
   json.field("cold_tflops", verdict.cold_tflops);
   json.field("hot_tflops", verdict.hot_tflops);
-  json.field("watts", verdict.watts);
-  json.field("power_limit_watts", gpu.power_limit_watts);
-  json.field("peak_celsius", verdict.peak_celsius);
-  json.field("slowdown_celsius", gpu.slowdown_celsius);
   json.field("max_celsius", gpu.max_celsius);
-  json.key("throttled_seconds").object([&] {
-    for (const ThrottleWords& reason : kThrottleReasons) {
-      if (verdict.throttled.contains(reason.bit))
-        json.field(reason.id, to_seconds(verdict.throttled.at(reason.bit)));
-    }
-  });
   json.field("products", gpu.work.products);
   json.field("wrong_words", gpu.work.wrong_words);
   json.field("memory_bytes", gpu.memory_bytes);
@@ -132,6 +119,23 @@ void write_gpu(JsonWriter& json, const GpuHistory& gpu, const GpuVerdict& verdic
 }
 
 }  // namespace
+
+void write_conditions(JsonWriter& json, const GpuHistory& gpu, const GpuVerdict& verdict) {
+  json.field("index", gpu.index);
+  json.field("name", valid_utf8(gpu.name));
+  json.field("uuid", gpu.uuid);
+  write_findings(json, verdict.findings);
+  json.field("watts", verdict.watts);
+  json.field("power_limit_watts", gpu.power_limit_watts);
+  json.field("peak_celsius", verdict.peak_celsius);
+  json.field("slowdown_celsius", gpu.slowdown_celsius);
+  json.key("throttled_seconds").object([&] {
+    for (const ThrottleWords& reason : kThrottleReasons) {
+      if (verdict.throttled.contains(reason.bit))
+        json.field(reason.id, to_seconds(verdict.throttled.at(reason.bit)));
+    }
+  });
+}
 
 std::vector<std::string> live_lines(const History& history) {
   std::vector<std::string> lines{fmt::format("{} s of {} s. Ctrl+C gives the verdict so far.",

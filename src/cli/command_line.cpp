@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "cli/commands.hpp"
+#include "cli/resnet_flags.hpp"
 #include "cli/smi_arguments.hpp"
 #include "cli/terminal.hpp"
 #include "doctor/probe.hpp"
@@ -198,8 +199,12 @@ CLI::App* add_measurement(CLI::App& app, const char* name, const char* help, Mea
   return command;
 }
 
-CLI::App* add_bench(CLI::App& app, MeasureFlags& flags) {
-  return add_measurement(app, "bench", "Measure the CPU and a GPU side by side", flags);
+CLI::App* add_bench(CLI::App& app, BenchFlags& flags) {
+  auto* command = add_measurement(app, "bench", "Measure the CPU and a GPU side by side", flags);
+  auto* resnet = add_resnet(*command, flags.resnet)->excludes(command->get_option("--html"));
+  add_ids(*resnet, flags.ids);
+  resnet->add_flag("--json", flags.json, "Print JSON, which gpuwhy diff compares");
+  return command;
 }
 
 CLI::App* add_burn(CLI::App& app, BurnFlags& flags) {
@@ -295,9 +300,10 @@ int run_command_line(int argc, char** argv) {
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
-    complain(std::string(error.what()) + ". See gpuwhy " +
-             (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help.");
+    std::string chosen = "gpuwhy";
+    for (auto at = app.get_subcommands(); !at.empty(); at = at.front()->get_subcommands())
+      chosen += " " + at.front()->get_name();
+    complain(std::string(error.what()) + ". See " + chosen + " --help.");
   } catch (const StartError& error) {
     complain(error.what());
     return error.status;

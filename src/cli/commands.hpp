@@ -1,5 +1,5 @@
 // Each command takes its flags, makes one call and hands the result to a renderer. The flags are
-// declared in command_line.cpp, the only file that pays for compiling CLI11.
+// declared apart, since CLI11 is slow to compile.
 #pragma once
 
 #include <optional>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "monitor/health.hpp"
+#include "resnet/settings.hpp"
 
 namespace gpuwhy {
 
@@ -86,6 +87,15 @@ struct MeasureFlags {
   std::string html;
 };
 
+struct ResnetFlags {
+  resnet::Settings settings;
+  std::vector<std::string> without_effect;
+};
+
+struct BenchFlags : MeasureFlags {
+  std::optional<ResnetFlags> resnet;
+};
+
 struct BurnFlags : MeasureFlags {
   std::string duration = "1m";
   std::optional<double> max_celsius;
@@ -103,7 +113,7 @@ int mode_command(const ModeFlags& flags);
 int doctor_command(const DoctorFlags& flags);
 int run_command(const RunFlags& flags);
 int queue_command(const QueueFlags& flags);
-int bench_command(const MeasureFlags& flags);
+int bench_command(const BenchFlags& flags);
 int burn_command(const BurnFlags& flags);
 
 int run_command_line(int argc, char** argv);

@@ -9,6 +9,7 @@
 #include "cli/shared_flags.hpp"
 #include "cli/terminal.hpp"
 #include "render/html.hpp"
+#include "resnet/views.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -29,9 +30,37 @@ void deliver(const MeasureFlags& flags, const std::string& json, const std::stri
     write_export(flags.html, [&](const Append& append) { append(render_results_page(json)); });
 }
 
+int train_resnet(const MeasureFlags& flags, const ResnetFlags& own) {
+  if (!own.without_effect.empty())
+    complain(fmt::format("no effect here: {}.", fmt::join(own.without_effect, ", ")));
+  catch_first_interrupt();
+  const resnet::Run run = [&] {
+    LiveLines live;
+    resnet::StepLog log;
+    return resnet::train(own.settings, flags.ids, [&](const resnet::Run& so_far) {
+      live.show(so_far.timed_steps().empty() ? std::vector{so_far.progress.activity}
+                                             : std::vector<std::string>{});
+      if (!flags.json) print_result(log.more(so_far));
+      return is_interrupted == 0;
+    });
+  }();
+  int status = kBadInput;
+  if (run.progress.refusal.empty()) {
+    const resnet::Outcome outcome = judge(run);
+    print_result(flags.json ? training_json(run, outcome)
+                            : closing_text(run, outcome, style_for(stdout)));
+    status = outcome.speed ? 0 : kCheckFailed;
+  } else {
+    complain(run.progress.refusal);
+  }
+  if (run.has_threads_left) std::_Exit(status);
+  return status;
+}
+
 }  // namespace
 
-int bench_command(const MeasureFlags& flags) {
+int bench_command(const BenchFlags& flags) {
+  if (flags.resnet) return train_resnet(flags, *flags.resnet);
   check_export_path(flags.html, {});
   const bench::Bench result = [&] {
     LiveLines progress;

@@ -4,6 +4,7 @@
 #include <cublasLt.h>
 
 #include "compute/device.hpp"
+#include "compute/libraries.hpp"
 
 // The status of a call. The library must be open.
 #define CUBLAS(name, ...) \
@@ -11,9 +12,9 @@
 
 namespace gpuwhy::compute {
 
-// Takes GPUWHY_CUBLAS, or the newest that suits the driver and the card from the system, a toolkit
-// or the active Python. Throws a UserError with the install line.
-void open_cublas(int oldest_capability);
+// Takes GPUWHY_CUBLAS, or the newest copy up to that major version of CUDA. Throws a UserError with
+// the install line.
+void open_cublas(int newest_cuda);
 
 void* cublas_function(const char* name);
 

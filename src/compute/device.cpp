@@ -3,15 +3,16 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <bit>
 
-#include "compute/element_values.hpp"
 #include "nvidia/uuid_text.hpp"
 
-asm(".section .rodata\n.balign 16\ngpuwhy_kernels: .incbin \"" GPUWHY_KERNELS "\"\n.previous");
-extern "C" __attribute__((visibility("hidden"))) const char gpuwhy_kernels[];
+GPUWHY_EMBED_KERNELS(gpuwhy_kernels, GPUWHY_KERNELS)
 
 namespace gpuwhy::compute {
 namespace {
+
+constexpr std::size_t kComparedBytes = 16;
 
 DeviceFacts facts_of(CUdevice device) {
   const auto attribute = [&](CUdevice_attribute which) {
@@ -70,9 +71,20 @@ Device::Primary::Primary(CUdevice of) : device(of) {
 
 Device::Primary::~Primary() { CUDA_DRIVER(cuDevicePrimaryCtxRelease_v2, device); }
 
-Device::Device(DeviceFacts of)
-    : facts(std::move(of)), primary_(facts.number), tally_(sizeof(Count)) {
-  const CUresult loaded = CUDA_DRIVER(cuModuleLoadData, &module_, gpuwhy_kernels);
+Device::Device(DeviceFacts of, Stream stream)
+    : facts(std::move(of)),
+      primary_(facts.number),
+      tally_(sizeof(Count)),
+      module_(load(gpuwhy_kernels)) {
+  if (stream == Stream::own) CUDA_CHECKED(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
+  CUDA_CHECKED(cuEventCreate, &start_, 0);
+  CUDA_CHECKED(cuEventCreate, &end_, 0);
+  take_tally();
+}
+
+CUmodule Device::load(const char* image) const {
+  CUmodule module = nullptr;
+  const CUresult loaded = CUDA_DRIVER(cuModuleLoadData, &module, image);
   if (loaded == CUDA_ERROR_NO_BINARY_FOR_GPU) {
     throw UserError(
         fmt::format("this gpuwhy has no code for the {}, which CUDA 13 dropped. Build it with "
@@ -85,9 +97,7 @@ Device::Device(DeviceFacts of)
         "CMAKE_FLAGS=-DGPUWHY_NVCC=/path/to/cuda-12/bin/nvcc.");
   }
   check("cuModuleLoadData", loaded);
-  CUDA_CHECKED(cuEventCreate, &start_, 0);
-  CUDA_CHECKED(cuEventCreate, &end_, 0);
-  take_tally();
+  return module;
 }
 
 std::size_t Device::free_bytes() const {
@@ -97,19 +107,33 @@ std::size_t Device::free_bytes() const {
   return free;
 }
 
-void Device::wait() const { CUDA_CHECKED(cuStreamSynchronize, nullptr); }
+void Device::wait() const { CUDA_CHECKED(cuStreamSynchronize, stream_); }
 
-CUfunction Device::kernel(const char* name) const {
+CUfunction Device::kernel(const char* name, CUmodule module) const {
   CUfunction function = nullptr;
-  CUDA_CHECKED(cuModuleGetFunction, &function, module_, name);
+  CUDA_CHECKED(cuModuleGetFunction, &function, module != nullptr ? module : module_, name);
   return function;
+}
+
+void Device::fill(float* values, std::size_t count, float value) const {
+  CUDA_CHECKED(cuMemsetD32Async, reinterpret_cast<CUdeviceptr>(values),
+               std::bit_cast<unsigned>(value), count, stream_);
+}
+
+void Device::fill(const Buffer& values, float value) const {
+  fill(values.as<float>(), values.size() / sizeof(float), value);
+}
+
+void Device::upload(void* to, std::span<const std::byte> bytes) const {
+  CUDA_CHECKED(cuMemcpyHtoDAsync_v2, reinterpret_cast<CUdeviceptr>(to), bytes.data(), bytes.size(),
+               stream_);
 }
 
 double Device::seconds_for(const std::function<void()>& enqueue, int repeats) const {
   enqueue();
-  CUDA_CHECKED(cuEventRecord, start_, nullptr);
+  CUDA_CHECKED(cuEventRecord, start_, stream_);
   for (int i = 0; i < repeats; ++i) enqueue();
-  CUDA_CHECKED(cuEventRecord, end_, nullptr);
+  CUDA_CHECKED(cuEventRecord, end_, stream_);
   wait();
   float milliseconds = 0;
   // The macro in cuda.h names a form that CUDA 12's drivers lack.
@@ -143,12 +167,13 @@ void Device::check_finite(const Buffer& data, Element type) const {
 
 void Device::check_equal(const Buffer& result, const Buffer& expected) const {
   sweep("count_differences", result.address(), expected.address(),
-        Count{result.size() / sizeof(uint4)}, tally_.address());
+        Count{result.size() / kComparedBytes}, tally_.address());
 }
 
 std::int64_t Device::take_tally() const {
   std::int64_t found = 0;
   const std::int64_t none = 0;
+  wait();
   CUDA_CHECKED(cuMemcpyDtoH_v2, &found, tally_.address(), sizeof found);
   CUDA_CHECKED(cuMemcpyHtoD_v2, tally_.address(), &none, sizeof none);
   return found;

@@ -1,8 +1,8 @@
-// One GPU through the driver: its context, memory and our kernels. All work is on the default
-// stream.
+// One GPU through the driver: its context, memory and our kernels. All work is on one stream.
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,9 +16,12 @@
   ::gpuwhy::compute::check(     \
       #name, ::gpuwhy::call_driver<decltype(&::name)>(#name __VA_OPT__(, ) __VA_ARGS__))
 
-namespace gpuwhy::compute {
+// Defines `name` as the bytes of a compiled file of kernels.
+#define GPUWHY_EMBED_KERNELS(name, path)                                           \
+  asm(".section .rodata\n.balign 16\n" #name ": .incbin \"" path "\"\n.previous"); \
+  extern "C" __attribute__((visibility("hidden"))) const char name[];
 
-using Count = unsigned long long;
+namespace gpuwhy::compute {
 
 class CudaError : public UserError {
  public:
@@ -48,6 +51,10 @@ class Buffer {
   ~Buffer();
 
   CUdeviceptr address() const { return address_; }
+  template <class Value>
+  Value* as() const {
+    return reinterpret_cast<Value*>(address_);
+  }
   std::size_t size() const { return size_; }
 
  private:
@@ -55,23 +62,42 @@ class Buffer {
   std::size_t size_;
 };
 
+// The default stream cannot be captured.
+enum class Stream { standard, own };
+
 // Current on the thread that makes it.
 class Device {
  public:
-  explicit Device(DeviceFacts of);
+  explicit Device(DeviceFacts of, Stream stream = Stream::standard);
 
   const DeviceFacts facts;
 
   CUcontext context() const { return primary_.context; }
+  CUstream stream() const { return stream_; }
   std::size_t free_bytes() const;
   void wait() const;
-  CUfunction kernel(const char* name) const;
+  // More kernels, beside those of bench and burn.
+  CUmodule load(const char* image) const;
+  CUfunction kernel(const char* name, CUmodule module = nullptr) const;
+
+  void fill(float* values, std::size_t count, float value) const;
+  void fill(const Buffer& values, float value) const;
+  void upload(void* to, std::span<const std::byte> bytes) const;
+  // Waits for the GPU.
+  template <class Value>
+  std::vector<Value> download(const Value* from, std::size_t count) const {
+    std::vector<Value> values(count);
+    CUDA_CHECKED(cuMemcpyDtoHAsync_v2, values.data(), reinterpret_cast<CUdeviceptr>(from),
+                 count * sizeof(Value), stream_);
+    wait();
+    return values;
+  }
 
   template <class... Arguments>
   void launch(CUfunction function, unsigned blocks, unsigned threads,
               Arguments... arguments) const {
     std::vector<void*> pointers{&arguments...};
-    CUDA_CHECKED(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, nullptr, pointers.data(),
+    CUDA_CHECKED(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, stream_, pointers.data(),
                  nullptr);
   }
 
@@ -103,10 +129,11 @@ class Device {
   template <class... Arguments>
   void sweep(const char* name, Arguments... arguments) const;
 
-  // The module and the events end with the context.
+  // The stream, the modules and the events end with the context.
   Primary primary_;
   Buffer tally_;
-  CUmodule module_ = nullptr;
+  CUstream stream_ = nullptr;
+  CUmodule module_;
   CUevent start_ = nullptr, end_ = nullptr;
 };
 

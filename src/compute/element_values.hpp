@@ -21,10 +21,6 @@ __host__ __device__ auto as_elements(Element type, void* data, const Use& use) {
   return use(static_cast<float*>(data));
 }
 
-inline std::size_t size_of(Element type) {
-  return as_elements(type, nullptr, [](auto* elements) { return sizeof *elements; });
-}
-
 inline double value_at(Element type, void* data, std::size_t index) {
   if (type == Element::fp64) return static_cast<double*>(data)[index];
   return as_elements(type, data,

@@ -4,22 +4,11 @@
 #include <type_traits>
 
 #include "compute/element_values.hpp"
+#include "compute/thread_numbers.hpp"
 
-using gpuwhy::compute::as_elements;
-using gpuwhy::compute::Element;
-using Count = unsigned long long;
+using namespace gpuwhy::compute;
 
 namespace {
-
-__device__ Count thread_number() { return Count{blockIdx.x} * blockDim.x + threadIdx.x; }
-__device__ Count thread_count() { return Count{gridDim.x} * blockDim.x; }
-
-// SplitMix64's finaliser.
-__device__ Count scramble(Count bits) {
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
 
 // Every odd pattern is the one before it with all bits flipped.
 __device__ Count pattern_at(const Count* word, unsigned pattern) {
@@ -66,9 +55,7 @@ __global__ void stream_4(uint4* to, const uint4* from) { copy<4, true>(to, from)
 // Normally distributed, as weights are. Plainer data draws less power and so runs faster.
 __global__ void fill_normal(void* data, Count count, Element type, Count seed) {
   for (Count i = thread_number(); i < count; i += thread_count()) {
-    const Count bits = scramble(scramble(seed) + i);
-    const float radius = sqrtf(-2 * logf((static_cast<float>(bits >> 40) + 1) / 0x1p24F));
-    const float value = radius * cosf(static_cast<float>(bits & 0xffffff) * (6.2831853F / 0x1p24F));
+    const float value = normal_from(scramble(scramble(seed) + i));
     as_elements(type, data, [&](auto* elements) {
       elements[i] = static_cast<std::remove_pointer_t<decltype(elements)>>(value);
     });

@@ -19,7 +19,6 @@ namespace gpuwhy::compute {
 namespace {
 
 struct Format {
-  std::string_view name;
   int least_capability;
   cudaDataType_t stored;
   cublasComputeType_t computed;
@@ -28,12 +27,12 @@ struct Format {
 
 const Format& format_of(Element type) {
   static constexpr auto kFormats = std::to_array<Format>({
-      {"fp64", 0, CUDA_R_64F, CUBLAS_COMPUTE_64F, 1e-10},
-      {"fp32", 0, CUDA_R_32F, CUBLAS_COMPUTE_32F, 1e-4},
-      {"tf32", 80, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, 1e-2},
-      {"fp16", 70, CUDA_R_16F, CUBLAS_COMPUTE_32F, 1e-2},
-      {"bf16", 80, CUDA_R_16BF, CUBLAS_COMPUTE_32F, 5e-2},
-      {"fp8", 89, CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F, 1e-1},
+      {0, CUDA_R_64F, CUBLAS_COMPUTE_64F, 1e-10},
+      {0, CUDA_R_32F, CUBLAS_COMPUTE_32F, 1e-4},
+      {80, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, 1e-2},
+      {70, CUDA_R_16F, CUBLAS_COMPUTE_32F, 1e-2},
+      {80, CUDA_R_16BF, CUBLAS_COMPUTE_32F, 5e-2},
+      {89, CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F, 1e-1},
   });
   return kFormats.at(static_cast<std::size_t>(type));
 }
@@ -47,11 +46,8 @@ std::size_t workspace_bytes(const Device& device) {
   return std::min<std::size_t>(64 << 20, device.free_bytes() / 16);
 }
 
-void* pointer_to(const Buffer& buffer) { return reinterpret_cast<void*>(buffer.address()); }
-
 }  // namespace
 
-std::string_view name_of(Element type) { return format_of(type).name; }
 bool has_hardware_for(Element type, int capability) {
   return capability >= format_of(type).least_capability;
 }
@@ -119,9 +115,9 @@ void Product::enqueue(const Way& way, const Buffer& into) const {
   const auto factor = [&](int which) -> const void* {
     return type == Element::fp64 ? static_cast<const void*>(&kWide.at(which)) : &kNarrow.at(which);
   };
-  CUBLAS_CHECKED(cublasLtMatmul, handle_, way.operation, factor(0), pointer_to(left), input_layout_,
-                 pointer_to(right), input_layout_, factor(1), pointer_to(into), result_layout_,
-                 pointer_to(into), result_layout_, &way.algorithm, pointer_to(workspace_),
+  CUBLAS_CHECKED(cublasLtMatmul, handle_, way.operation, factor(0), left.as<void>(), input_layout_,
+                 right.as<void>(), input_layout_, factor(1), into.as<void>(), result_layout_,
+                 into.as<void>(), result_layout_, &way.algorithm, workspace_.as<void>(),
                  workspace_.size(), nullptr);
 }
 

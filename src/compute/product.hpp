@@ -7,7 +7,6 @@
 
 namespace gpuwhy::compute {
 
-std::string_view name_of(Element type);
 bool has_hardware_for(Element type, int capability);
 
 class Product {

@@ -50,4 +50,16 @@ std::vector<Target> find_targets(Nvml& nvml, const std::optional<std::string>& i
   return targets;
 }
 
+std::vector<Target> require_targets(Nvml& nvml, const std::optional<std::string>& ids) try {
+  return find_targets(nvml, ids);
+} catch (const CudaError& error) {
+  throw UserError(
+      fmt::format("CUDA does not start: {}. Run gpuwhy doctor to learn why.", error.what()));
+}
+
+int oldest_capability(const std::vector<Target>& targets) {
+  return std::ranges::min(targets, {}, [](const Target& one) { return one.cuda.capability; })
+      .cuda.capability;
+}
+
 }  // namespace gpuwhy::compute

@@ -17,4 +17,9 @@ struct Target {
 // UserError.
 std::vector<Target> find_targets(Nvml& nvml, const std::optional<std::string>& ids);
 
+// The same, for a command that cannot go on without a GPU: the error points to doctor.
+std::vector<Target> require_targets(Nvml& nvml, const std::optional<std::string>& ids);
+
+int oldest_capability(const std::vector<Target>& targets);
+
 }  // namespace gpuwhy::compute

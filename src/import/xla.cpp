@@ -6,8 +6,8 @@ namespace gpuwhy {
 namespace {
 
 // Estimates, taken to be like those of PyTorch's profiler.
-constexpr ProfilerCost kCostOfCalls{.share = 0.25, .limit = 5 * kMicrosecond};
-constexpr ProfilerCost kCostWithPython{.share = 0.5, .limit = 60 * kMicrosecond};
+constexpr ProfilerCost kXlaCostOfCalls{.share = 0.25, .limit = 5 * kMicrosecond};
+constexpr ProfilerCost kXlaCostWithPython{.share = 0.5, .limit = 60 * kMicrosecond};
 
 // The value after `key`, which ends in a colon.
 std::string_view detail(std::string_view details, std::string_view key) {
@@ -148,7 +148,7 @@ Frame XlaImporter::python_frame(std::string_view text) {
 
 Trace XlaImporter::finish() {
   out_.trace().framework = is_jax_ ? Framework::jax : Framework::tensorflow;
-  out_.trace().profiler_cost = traced_python_ ? kCostWithPython : kCostOfCalls;
+  out_.trace().profiler_cost = traced_python_ ? kXlaCostWithPython : kXlaCostOfCalls;
   return out_.finish();
 }
 

@@ -57,9 +57,9 @@ void forget(GpuFacts& gpu, NvmlStatus reason) {
   gpu.mig_devices.clear();
 }
 
-class Card {
+class CardReader {
  public:
-  explicit Card(int index) { gpu_.index = index; }
+  explicit CardReader(int index) { gpu_.index = index; }
 
   const GpuFacts& read(FactSet wanted) {
     forget(gpu_, NvmlStatus::not_supported);
@@ -119,7 +119,7 @@ struct Nvml::Workers {
   };
 
   void serve(int index) {
-    Card card(index);
+    CardReader card(index);
     Slot& slot = slots[index];
     std::unique_lock lock(mutex);
     while (true) {

@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kMostPackedBytes = 5'000'000;
 constexpr std::size_t kMostSegments = 3'000'000;
 constexpr std::size_t kMostLabels = 5000;
-constexpr std::size_t kMostRows = 48;
+constexpr std::size_t kMostTimelineRows = 48;
 constexpr std::size_t kDeepestRange = 4;
 constexpr std::size_t kLongestLabel = 160;
 constexpr Index kMany = 0;
@@ -186,7 +186,7 @@ TimelineData pack_timeline(const Trace& trace, const Report& report) {
   maker.add_host();
   TimelineData data{.labels = std::move(maker.labels)};
   std::vector<Row>& rows = maker.rows;
-  while (rows.size() > kMostRows) {
+  while (rows.size() > kMostTimelineRows) {
     rows.erase(std::ranges::min_element(rows, {}, [](const Row& row) {
       return std::pair(row.kind == "stalls", row.segments.size());
     }));

@@ -21,6 +21,10 @@ Result summarise(std::string id, std::string title, std::string unit, std::vecto
   return result;
 }
 
+double median_of(std::vector<double> values) {
+  return summarise("", "", "", std::move(values)).value;
+}
+
 Result rate_of(std::string id, std::string title, std::string unit, double amount,
                std::vector<double> seconds) {
   for (double& sample : seconds) sample = share(amount, sample);
@@ -42,6 +46,10 @@ std::string text_of(const Result& result) {
 
 bool has_error(const GpuFindings& findings) {
   return std::ranges::count(findings, Severity::error, &GpuFinding::severity) > 0;
+}
+
+std::string headline_of(const GpuFinding& finding) {
+  return finding.text.ends_with(':') ? finding.text + " " + finding.advice : finding.text;
 }
 
 void write_head(JsonWriter& json, std::string_view kind, const std::string& summary,

@@ -20,6 +20,7 @@ struct Result {
 using Results = std::vector<Result>;
 using GpuFindings = std::vector<GpuFinding>;
 
+double median_of(std::vector<double> values);
 // From one value for each sample, of which there must be some.
 Result summarise(std::string id, std::string title, std::string unit, std::vector<double> samples);
 // The same, for samples of the seconds that `amount` took.
@@ -29,6 +30,8 @@ Result rate_of(std::string id, std::string title, std::string unit, double amoun
 const Result* find_result(const Results& results, std::string_view id);
 std::string text_of(const Result& result);
 bool has_error(const GpuFindings& findings);
+// Its text, and its advice too where the text leads up to that.
+std::string headline_of(const GpuFinding& finding);
 
 void write_head(JsonWriter& json, std::string_view kind, const std::string& summary,
                 const Results& results);

@@ -20,7 +20,8 @@ constexpr std::uintmax_t kLargestFile = 32 << 20;
 // Wherever the keys were sorted to, and in UTF-16 too.
 bool looks_like_ours(std::string bytes) {
   std::erase(bytes, '\0');
-  return contains(bytes, "\"kind\"") && contains_any(bytes, {"\"bench\"", "\"burn\""}) &&
+  return contains(bytes, "\"kind\"") &&
+         contains_any(bytes, {"\"bench\"", "\"burn\"", "\"resnet50\""}) &&
          contains(bytes, "\"schema\"") && !contains_any(bytes, {"\"traceEvents\"", "\"ph\""});
 }
 

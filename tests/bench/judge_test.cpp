@@ -7,7 +7,7 @@
 namespace gpuwhy::bench {
 namespace {
 
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 
 Bench h100() {
   const compute::DeviceFacts card{

@@ -6,9 +6,9 @@
 namespace gpuwhy::burn {
 namespace {
 
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
 using Script = std::function<void(int second, Sample&)>;
 
 // Ten healthy minutes at the power limit, but for what `script` changes.

@@ -57,6 +57,7 @@ def test_bench_measures_and_verifies_everything(rig):
     assert all(row["value"] > 0 for row in result["results"])
     assert result["summary"] == "PCIe runs at x4 of x16."
     assert "unknown_card" in ids(result["findings"])
+    assert ("cpu_wins" in ids(result["findings"])) != ("gpu.wins_from" in ids(result["results"]))
 
 
 def test_bench_fails_on_wrong_products(rig):

@@ -11,6 +11,7 @@
 
 #include "base/files.hpp"
 #include "fake_driver.hpp"
+#include "fake_stream.hpp"
 
 namespace {
 
@@ -23,7 +24,7 @@ struct Block {
 };
 
 std::recursive_mutex& mutex = *new std::recursive_mutex;
-auto& blocks = *new std::map<std::uint64_t, Block>;
+auto& held = *new std::map<std::uint64_t, Block>;
 auto& mappings = *new std::map<CUdeviceptr, CUmemGenericAllocationHandle>;
 auto& retains = *new std::map<CUdevice, int>;
 
@@ -39,7 +40,7 @@ std::size_t setting(CUdevice device, const char* key) {
 
 std::size_t usage(CUdevice device) {
   std::size_t bytes = 0;
-  for (const auto& [address, block] : blocks) bytes += block.device == device ? block.bytes : 0;
+  for (const auto& [address, block] : held) bytes += block.device == device ? block.bytes : 0;
   return bytes;
 }
 
@@ -58,7 +59,7 @@ CUresult take(Handle* handle, std::size_t bytes, CUdevice device) {
   void* address = mmap(nullptr, bytes + 1, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (address == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
-  blocks[reinterpret_cast<std::uint64_t>(address)] = {device, bytes};
+  held[reinterpret_cast<std::uint64_t>(address)] = {device, bytes};
   *handle = reinterpret_cast<Handle>(address);
   publish(device);
   return CUDA_SUCCESS;
@@ -74,10 +75,10 @@ CUresult take_here(Handle* handle, std::size_t bytes) {
 
 CUresult give_back(std::uint64_t key) {
   const std::scoped_lock lock(mutex);
-  const auto block = blocks.find(key);
-  if (block == blocks.end()) return CUDA_ERROR_INVALID_VALUE;
+  const auto block = held.find(key);
+  if (block == held.end()) return CUDA_ERROR_INVALID_VALUE;
   const CUdevice device = block->second.device;
-  if (--block->second.references == 0) blocks.erase(block);
+  if (--block->second.references == 0) held.erase(block);
   publish(device);
   return CUDA_SUCCESS;
 }
@@ -94,17 +95,13 @@ struct CUmemPoolHandle_st {
   std::map<CUdeviceptr, std::size_t> allocations;
 
   std::size_t& reserved() {
-    return blocks.try_emplace(reinterpret_cast<std::uint64_t>(this), Block{device, 0})
+    return held.try_emplace(reinterpret_cast<std::uint64_t>(this), Block{device, 0})
         .first->second.bytes;
   }
 };
 
 struct CUgraphNode_st {
   CUDA_MEM_ALLOC_NODE_PARAMS allocation;
-};
-
-struct CUgraph_st {
-  std::vector<CUgraphNode> nodes;
 };
 
 namespace {
@@ -140,7 +137,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
   const std::scoped_lock lock(mutex);
   retains[device] = 0;
-  std::erase_if(blocks, [&](const auto& block) { return block.second.device == device; });
+  std::erase_if(held, [&](const auto& block) { return block.second.device == device; });
   publish(device);
   return CUDA_SUCCESS;
 }
@@ -202,7 +199,7 @@ CUresult cuMemAddressReserve(CUdeviceptr* address, std::size_t bytes, std::size_
 CUresult cuMemMap(CUdeviceptr address, std::size_t, std::size_t,
                   CUmemGenericAllocationHandle handle, unsigned long long) {
   const std::scoped_lock lock(mutex);
-  ++blocks.at(mappings[address] = handle).references;
+  ++held.at(mappings[address] = handle).references;
   return CUDA_SUCCESS;
 }
 
@@ -310,6 +307,7 @@ CUresult cuGraphExecDestroy(CUgraphExec) { return CUDA_SUCCESS; }
 
 // Every graph frees what it allocates, so all share the same memory.
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream) {
+  for (const auto& work : reinterpret_cast<CUgraph>(graph)->work) work();
   const std::scoped_lock lock(mutex);
   CUmemPoolHandle_st& pool = graph_pools[fake::current_device()];
   for (CUgraphNode node : reinterpret_cast<CUgraph>(graph)->nodes)

@@ -1,6 +1,7 @@
 // The fake driver's work. It runs the product's own kernels on the host, as they are enqueued.
 //
-// A GPU may have "kernel": "hang", "wrong" for doctor's kernel, or "stuck_bit" in its memory.
+// A GPU may have "kernel": "hang"; "wrong" for doctor's kernel; "stuck_bit" in its memory; or
+// "only_loss", which skips the rest of training so that long runs are quick.
 #include <unistd.h>
 
 #include <cstring>
@@ -11,9 +12,12 @@
 #include "base/time.hpp"
 #include "compute/elements.hpp"
 #include "fake_driver.hpp"
+#include "fake_stream.hpp"
 #include "kernels_on_host.hpp"
+#include "resnet/kernels/arguments.hpp"
+#include "resnet/kernels/list.hpp"
 
-using Count = unsigned long long;
+using gpuwhy::compute::Count;
 using gpuwhy::compute::Element;
 
 extern "C" {
@@ -25,18 +29,24 @@ void count_not_finite(void*, Count, Element, Count*);
 void count_differences(uint4*, const uint4*, Count, Count*);
 void write_pattern(Count*, Count, unsigned);
 void check_pattern(const Count*, Count, unsigned, Count*);
+#define DECLARE(name, Argument, ...) \
+  void name##_fp16(gpuwhy::resnet::Argument), name##_fp32(gpuwhy::resnet::Argument);
+GPUWHY_TRAINING_KERNELS(DECLARE)
 }
 
 struct CUfunc_st {
   template <class... Parameters>
   CUfunc_st(void (*kernel)(Parameters...))
-      : run([kernel](void** arguments) {
-          [&]<std::size_t... kAt>(std::index_sequence<kAt...>) {
-            kernel(*static_cast<Parameters*>(arguments[kAt])...);
+      : bind([kernel](void** arguments) {
+          return [&]<std::size_t... kAt>(std::index_sequence<kAt...>)->std::function<void()> {
+            return [kernel, values = std::tuple(*static_cast<Parameters*>(arguments[kAt])...)] {
+              std::apply(kernel, values);
+            };
           }
           (std::index_sequence_for<Parameters...>{});
         }) {}
-  std::function<void(void**)> run;
+  // Copies the arguments.
+  std::function<std::function<void()>(void**)> bind;
 };
 
 struct CUevent_st {
@@ -52,7 +62,8 @@ void scale_and_count(std::uint32_t* values, std::uint32_t factor) {
 
 auto& kernels = *new std::map<std::string, CUfunc_st>{
 #define KERNEL(name) {#name, name}
-    KERNEL(scale_and_count),
+#define BOTH(name, ...) KERNEL(name##_fp16), KERNEL(name##_fp32),
+    GPUWHY_TRAINING_KERNELS(BOTH) KERNEL(scale_and_count),
     KERNEL(nothing),
     KERNEL(copy_1),
     KERNEL(copy_2),
@@ -66,13 +77,12 @@ auto& kernels = *new std::map<std::string, CUfunc_st>{
     KERNEL(write_pattern),
     KERNEL(check_pattern)};
 
-std::string fault() {
-  std::string way;
-  fake::with_gpu(fake::current_device(), [&](fake::Json& gpu) {
-    if (fake::member(gpu, "kernel").IsString()) way = fake::member(gpu, "kernel").GetString();
-    return NVML_SUCCESS;
-  });
-  return way;
+void run_grid(const std::function<void()>& kernel, unsigned blocks, unsigned threads) {
+  while (fake::kernel_fault() == "hang") pause();
+  gridDim.x = blocks;
+  blockDim.x = threads;
+  for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x)
+    (block_on_host = {&kernel}).run_the_rest();
 }
 
 template <class To, class From>
@@ -92,21 +102,25 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int, size_t) {
+  *blocks = 3;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads,
-                        unsigned, unsigned, unsigned, CUstream, void** arguments, void**) {
+                        unsigned, unsigned, unsigned, CUstream stream, void** arguments, void**) {
   if (fake::with_gpu(fake::current_device(), [](fake::Json&) { return NVML_SUCCESS; }) !=
       CUDA_SUCCESS)
     return CUDA_ERROR_LAUNCH_FAILED;
-  while (fault() == "hang") pause();
-  gridDim.x = blocks;
-  blockDim.x = threads;
-  for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
-    for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x) function->run(arguments);
-  }
-  if (function == &kernels.at("scale_and_count") && fault() == "wrong")
+  const std::string fault = fake::kernel_fault();
+  const auto is = [&](const char* name) { return function == &kernels.at(name); };
+  if (fault == "only_loss" && !is("softmax_loss_fp16") && !is("softmax_loss_fp32"))
+    return CUDA_SUCCESS;
+  fake::enqueue(stream,
+                [=, kernel = function->bind(arguments)] { run_grid(kernel, blocks, threads); });
+  if (is("scale_and_count") && fault == "wrong")
     (*static_cast<std::uint32_t**>(arguments[0]))[blocks * threads - 1] ^= 4;
-  if (function == &kernels.at("write_pattern") && fault() == "stuck_bit")
-    (*static_cast<Count**>(arguments[0]))[100] |= 1;
+  if (is("write_pattern") && fault == "stuck_bit") (*static_cast<Count**>(arguments[0]))[100] |= 1;
   return CUDA_SUCCESS;
 }
 

@@ -29,3 +29,11 @@ def test_one_flipped_bit_fails_the_burn(gpuwhy):
     done = gpuwhy("burn", "--json", "-i", "0", "--duration", "2s", env=fault)
     assert done.returncode == 1, done.stdout
     assert json.loads(done.stdout)["gpus"][0]["wrong_words"] == 1, done.stdout
+
+
+def test_resnet50_starts_at_the_loss_of_tf_cnn_benchmarks(gpuwhy):
+    flags = ["--json", "--batch_size=64", "--use_fp16", "--num_batches=30", "--display_every=1"]
+    done = gpuwhy("bench", "resnet50", *flags)
+    assert done.returncode == 0, done.stderr + done.stdout
+    losses = [row["loss"] for row in json.loads(done.stdout)["losses"]]
+    assert sum(losses) / len(losses) == pytest.approx(7.87, abs=0.1)

@@ -39,6 +39,9 @@ limiter_part(limiter_runtime runtime/runtime_hooks.cpp)
 limiter_part(limiter_nvml nvml/memory_hooks.cpp nvml/slice_handles.cpp)
 limiter_part(limiter_nvml_slices nvml/split_hooks.cpp nvml/forwarders.cpp)
 
+# It declares NVML's calls without their types.
+set_source_files_properties(nvml/forwarders.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 stand_in(gpuwhy_cap_cuda libcuda.so.1 gpuwhy_real_cuda limiter_cuda)
 stand_in(gpuwhy_split_cuda libcuda.so.1 gpuwhy_real_cuda limiter_cuda limiter_runtime)
 stand_in(gpuwhy_cap_nvml libnvidia-ml.so.1 gpuwhy_real_nvml limiter_nvml)

@@ -239,10 +239,10 @@ void Tracer::decode_full_buffers(Nanos flushed_at) {
 }
 
 void Tracer::decode(const BufferPool::Buffer& buffer) {
-  const pid_t own_thread = gettid();
+  const pid_t this_thread = gettid();
   std::vector<pid_t> launchers;
   journal_.write([&](RecordWriter& out) {
-    ActivityDecoder decoder(*runtime_, *driver_, own_thread, out);
+    ActivityDecoder decoder(*runtime_, *driver_, this_thread, out);
     CUpti_Activity* record = nullptr;
     while (cupti_->cuptiActivityGetNextRecord(buffer.bytes, buffer.used, &record) ==
            CUPTI_SUCCESS) {

@@ -1,0 +1,54 @@
+#include "compute/libraries.hpp"
+
+#include <filesystem>
+
+#include "compute/device.hpp"
+#include "doctor/libraries.hpp"
+#include "doctor/python_facts.hpp"
+
+namespace gpuwhy::compute {
+namespace {
+
+void* open_path(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); }
+
+// Slow, since it starts Python and probes each copy.
+const std::vector<doctor::LibraryCopy>& copies_elsewhere() {
+  constexpr Nanos kLimit = 20 * kSecond;
+  static const auto copies = [] {
+    const auto python = doctor::ask_python(std::nullopt, kLimit);
+    return doctor::find_libraries(python ? python->path : std::vector<std::string>{}, kLimit)
+        .copies;
+  }();
+  return copies;
+}
+
+}  // namespace
+
+int newest_cuda_for(int capability) {
+  int driver = 0;
+  CUDA_CHECKED(cuDriverGetVersion, &driver);
+  return driver >= 13000 && capability >= 75 ? 13 : 12;
+}
+
+void* open_library(const char* variable, const std::vector<std::string>& sonames) {
+  if (const char* chosen = getenv(variable); chosen != nullptr && *chosen != '\0') {
+    if (void* library = open_path(chosen)) return library;
+    throw UserError(fmt::format("{} does not load: {}. Correct or unset it.", variable, dlerror()));
+  }
+  // A source build keeps the toolkit that it was built with beside its libraries.
+  const auto own =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../lib/gpuwhy/cuda/lib";
+  for (const std::string& name : sonames) {
+    for (const std::string& path : {name, (own / name).string()}) {
+      if (void* library = open_path(path)) return library;
+    }
+  }
+  for (const std::string& name : sonames) {
+    for (const doctor::LibraryCopy& copy : copies_elsewhere()) {
+      if (void* library = copy.soname == name ? open_path(copy.path) : nullptr) return library;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace gpuwhy::compute
