@@ -95,7 +95,8 @@ CLI::App* add_resnet(CLI::App& bench, std::optional<ResnetFlags>& chosen) {
   add_settings(*command, flags->settings);
   add_without_effect(*command, flags->without_effect);
   command->callback([command, flags, &chosen] {
-    if (const auto unknown = command->remaining(); !unknown.empty()) refuse_unknown(unknown.front());
+    if (const auto unknown = command->remaining(); !unknown.empty())
+      refuse_unknown(unknown.front());
     chosen = *flags;
   });
   command->footer("Example: gpuwhy bench resnet50 --batch_size=256 --use_fp16");
