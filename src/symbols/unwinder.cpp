@@ -78,29 +78,46 @@ Dwarf_Word number_of(Dwarf_Die* scope, unsigned name) {
   return value;
 }
 
-// Splits the last frame into one frame for each function that was inlined at `address`.
-void add_inlined_frames(Dwfl_Module* module, Dwarf_Addr address, std::vector<NativeFrame>& frames) {
-  Dwarf_Addr bias = 0;
+// libdw finds a unit only through .debug_aranges, which clang does not write.
+Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
   Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
-  Dwarf_Files* files = nullptr;
-  Dwarf_Die* innermost = nullptr;
-  if (unit == nullptr || dwarf_getsrcfiles(unit, &files, nullptr) != 0 ||
-      dwarf_getscopes(unit, address - bias, &innermost) <= 0) {
-    return;
+  if (unit != nullptr && dwarf_haspc(unit, address - bias) == 1) return unit;
+  unit = dwfl_module_nextcu(module, nullptr, &bias);
+  while (unit != nullptr && dwarf_haspc(unit, address - bias) != 1)
+    unit = dwfl_module_nextcu(module, unit, &bias);
+  return unit;
+}
+
+// Innermost first. dwarf_getscopes would not look into a namespace, where clang puts functions.
+bool find_scopes(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_Die>& scopes) {
+  Dwarf_Die child;
+  for (int end = dwarf_child(parent, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+    if (dwarf_tag(&child) == DW_TAG_namespace) {
+      if (find_scopes(&child, address, scopes)) return true;
+    } else if (dwarf_haspc(&child, address) == 1) {
+      find_scopes(&child, address, scopes);
+      scopes.push_back(child);
+      return true;
+    }
   }
-  Dwarf_Die* scopes = nullptr;
-  const int count = dwarf_getscopes_die(innermost, &scopes);
-  for (int i = 0; i < count; ++i) {
-    if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine) continue;
+  return false;
+}
+
+// Splits the last frame into one frame for each function that was inlined at `address`.
+void add_inlined_frames(Dwarf_Die* unit, Dwarf_Addr address, std::vector<NativeFrame>& frames) {
+  Dwarf_Files* files = nullptr;
+  if (dwarf_getsrcfiles(unit, &files, nullptr) != 0) return;
+  std::vector<Dwarf_Die> scopes;
+  find_scopes(unit, address, scopes);
+  for (Dwarf_Die& scope : scopes) {
+    if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine) continue;
     NativeFrame caller = frames.back();
-    frames.back().function = inlined_name(&scopes[i]);
-    caller.file = text_or_empty(
-        dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), nullptr, nullptr));
-    caller.line = static_cast<int>(number_of(&scopes[i], DW_AT_call_line));
+    frames.back().function = inlined_name(&scope);
+    caller.file =
+        text_or_empty(dwarf_filesrc(files, number_of(&scope, DW_AT_call_file), nullptr, nullptr));
+    caller.line = static_cast<int>(number_of(&scope, DW_AT_call_line));
     frames.push_back(caller);
   }
-  std::free(innermost);
-  std::free(scopes);
 }
 
 }  // namespace
@@ -176,10 +193,12 @@ const std::vector<NativeFrame>& Unwinder::describe(std::uint64_t address) {
       dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
   // In a stripped library the nearest symbol belongs to some other function.
   if (name != nullptr && offset < symbol.st_size) frame.function = demangle(name);
-  if (Dwfl_Line* line = dwfl_module_getsrc(module, address)) {
-    frame.file =
-        text_or_empty(dwfl_lineinfo(line, nullptr, &frame.line, nullptr, nullptr, nullptr));
-    add_inlined_frames(module, address, frames);
+  Dwarf_Addr bias = 0;
+  Dwarf_Die* unit = unit_at(module, address, bias);
+  if (Dwarf_Line* line = dwarf_getsrc_die(unit, address - bias)) {
+    frame.file = text_or_empty(dwarf_linesrc(line, nullptr, nullptr));
+    dwarf_lineno(line, &frame.line);
+    add_inlined_frames(unit, address - bias, frames);
   }
   return frames;
 }

@@ -132,6 +132,39 @@ def test_native_line(fake, level, mode):
     assert fake.source_at(report["call_sites"][0]).endswith("planted: wait")
 
 
+INLINED = """
+    extern "C" int cuInit(unsigned), usleep(unsigned);
+    extern "C" void fakeLaunch(const char*, int), fakeSynchronize();
+    namespace app {
+    inline __attribute__((always_inline)) void doze() {
+      usleep(12000);  // planted
+    }
+    __attribute__((noinline)) void step() {
+      doze();
+      fakeLaunch("solve", 2000);
+      fakeSynchronize();
+    }
+    }
+    int main() {
+      cuInit(0);
+      for (int i = 0; i < 30; ++i) app::step();
+    }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["g++ -g", "clang++ -gdwarf-4", "clang++ -gdwarf-5"])
+def test_an_inlined_function_from_each_compiler(fake, compiler):
+    if not shutil.which(compiler.split()[0]):
+        pytest.skip("clang is not installed; run scripts/setup --dev")
+    (fake.folder / "app.cpp").write_text(INLINED)
+    driver = fake.build / "fakes/driver/libcuda.so.1"
+    linking = [driver, "-Wl,--allow-shlib-undefined", "-o", "app"]
+    subprocess.run([*compiler.split(), "-O2", "app.cpp", *linking], cwd=fake.folder, check=True)
+    first = fake.profile("./app")["locations"][0]
+    assert (Path(first["file"]).name, first["line"]) == ("app.cpp", 6)
+    assert "doze" in first["function"]
+
+
 def test_native_sampling_interrupts_no_system_call(fake):
     fake.profile(fake.build / "tests/native_loop_O2", "both")
     assert fake.last.stdout == "interrupted 0\n"
