@@ -27,8 +27,11 @@ Nanos duration_of(std::span<const Step> steps) {
 
 // A benchmark does not fail a card for heat, and need not reach the power limit.
 void soften(burn::GpuVerdict& verdict, const Run& run) {
-  std::erase_if(verdict.findings, [](const GpuFinding& finding) {
-    return equals_any(finding.id, {"below_power_limit", "no_work"});
+  // Several GPUs wait for each other at every step, so one's rate says nothing about that one.
+  const bool in_lockstep = run.history.gpus.size() > 1;
+  std::erase_if(verdict.findings, [in_lockstep](const GpuFinding& finding) {
+    return equals_any(finding.id, {"below_power_limit", "no_work"}) ||
+           (in_lockstep && equals_any(finding.id, {"slower_than_neighbours", "slower_when_hot"}));
   });
   for (GpuFinding& finding : verdict.findings) {
     if (equals_any(finding.id, {"heat_throttling", "hardware_slowdown"}))

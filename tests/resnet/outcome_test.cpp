@@ -51,6 +51,20 @@ TEST(Outcome, KeepsTheFigureOfAThrottledCardAndSaysSo) {
   EXPECT_EQ(judge(run).summary, "1000.0 images/s. GPU 0: Heat slowed it for 20.0 s.");
 }
 
+TEST(Outcome, DoesNotBlameACardThatWaitsForAThrottledOne) {
+  resnet::Run run = steady_run(600);
+  run.history.gpus.push_back(run.history.gpus.front());
+  run.history.gpus.back().index = 1;
+  for (burn::GpuHistory& gpu : run.history.gpus) {
+    for (burn::Sample& sample : gpu.samples) {
+      if (sample.time < 20 * kSecond) continue;
+      sample.tflops /= 2;
+      if (gpu.index == 1) sample.throttle_reasons = kSoftwareThermal;
+    }
+  }
+  EXPECT_THAT(judge(run).summary, HasSubstr("GPU 1: Heat slowed it"));
+}
+
 TEST(Outcome, GivesNoFigureOnceTheLossIsNotANumber) {
   resnet::Run run = steady_run(200);
   run.steps[5].scores.loss = NAN;
