@@ -15,19 +15,34 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(GPUWHY_WERROR "Treat compiler warnings as errors" OFF)
-option(GPUWHY_TESTS "Build the tests" ON)
-option(GPUWHY_FUZZ "Link the fuzzer; scripts/fuzz sets this" OFF)
+option(GPUWHY_TESTS "Build the tests and the example" ON)
+set(GPUWHY_SANITIZER "" CACHE STRING "address or thread; scripts/sanitize sets this")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections
                     -fdata-sections $<$<BOOL:${GPUWHY_WERROR}>:-Werror>)
 
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # It takes an included source for a header.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
+
+set(gpuwhy_libraries lib/gpuwhy)
+if(SKBUILD)
+  # pip install --target would drop a folder named lib.
+  set(gpuwhy_libraries libexec/gpuwhy)
+  # pip's isolation would hide the packages of the environment that this makes.
+  execute_process(COMMAND env -u PYTHONPATH scripts/setup --build-only
+                  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
+endif()
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Kernels.cmake)
 
 add_subdirectory(src)
-add_subdirectory(examples)
+include(cmake/Packages.cmake)
 if(GPUWHY_TESTS)
+  add_subdirectory(examples)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -2,10 +2,10 @@
 CMAKE_FLAGS ?=
 PYTHON := .deps/venv/bin/python
 
-.PHONY: all setup configure test demo lint format clean
+.PHONY: all setup configure test demo package lint format clean
 
 all: configure
-	cmake --build build --target gpuwhy pipeline_example
+	cmake --build build --target gpuwhy guides pipeline_example
 
 setup:
 	@scripts/setup
@@ -20,6 +20,10 @@ test: configure
 
 demo: all
 	@scripts/demo
+
+package: all
+	scripts/package
+	$(PYTHON) -m pytest -q tests/packages
 
 lint: configure
 	@scripts/setup --dev

@@ -23,6 +23,9 @@ endfunction()
 
 # Links a shipped binary so that it loads on glibc 2.34 with no other library installed.
 function(gpuwhy_self_contained target)
+  if(GPUWHY_SANITIZER)
+    return()
+  endif()
   target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src/compat/old_glibc.cpp)
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc -Wl,--gc-sections
                       -Wl,--exclude-libs,ALL -Wl,--as-needed -Wl,-z,defs)

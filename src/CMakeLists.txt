@@ -3,6 +3,7 @@ target_compile_definitions(gpuwhy_base PUBLIC FMT_HEADER_ONLY RAPIDJSON_HAS_STDS
                            GPUWHY_VERSION="${PROJECT_VERSION}")
 gpuwhy_folder(format DEPENDS base USES dep_zstd)
 gpuwhy_folder(launch DEPENDS base)
+target_compile_definitions(gpuwhy_launch PUBLIC GPUWHY_LIBRARIES="${gpuwhy_libraries}")
 gpuwhy_folder(nvidia DEPENDS base USES dep_cuda_headers Threads::Threads)
 gpuwhy_folder(symbols DEPENDS format USES dep_libdw)
 gpuwhy_folder(profile DEPENDS format launch nvidia symbols USES Threads::Threads)

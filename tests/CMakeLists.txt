@@ -25,6 +25,12 @@ if(MPI_FOUND)
   set_target_properties(mpi_loop PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 
+# What the recorder's and the limiter's tests load into a program.
+add_custom_target(injected)
+add_dependencies(injected gpuwhy_recorder gpuwhy_cap_cuda gpuwhy_cap_nvml gpuwhy_split_cuda
+                 gpuwhy_split_nvml fake_nvml fake_driver fake_runtime fake_cupti12 fake_cupti13
+                 native_loop_O0 native_loop_O2 fake_pipeline)
+
 add_subdirectory(fuzz)
 
 find_package(GTest REQUIRED)

@@ -7,6 +7,13 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build")).resolve()
+# scripts/sanitize sets this. Programs such as Python need it to load the sanitized libraries.
+SANITIZER_RUNTIME = os.environ.get("GPUWHY_SANITIZER_RUNTIME")
+
+
+def pytest_runtest_setup(item):
+    if SANITIZER_RUNTIME and (mark := item.get_closest_marker("unsanitized")):
+        pytest.skip(f"not under a sanitizer: {mark.args[0]}")
 
 
 class Gpuwhy:
@@ -19,6 +26,8 @@ class Gpuwhy:
     def __init__(self, folder):
         self.folder = folder
         self.environment = {**os.environ, "GPUWHY_QUEUE": str(folder / "queue")}
+        if SANITIZER_RUNTIME:
+            self.environment["LD_PRELOAD"] = SANITIZER_RUNTIME
 
     def options(self, env=None):
         return {"cwd": self.folder, "env": {**self.environment, **(env or {})}, "text": True}

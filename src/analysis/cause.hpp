@@ -21,6 +21,8 @@ enum class Cause {
   unknown
 };
 
+constexpr bool is_judged(Cause cause) { return cause != Cause::unused && cause != Cause::unknown; }
+
 struct CauseWords {
   Cause cause;
   std::string_view id;     // fixed, for JSON

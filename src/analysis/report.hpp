@@ -212,7 +212,7 @@ struct Report {
     std::erase_if(shown, [](const DeviceReport& device) { return !device.shown; });
     return shown;
   }
-  bool is_judged() const { return cause != Cause::unused && cause != Cause::unknown; }
+  bool is_judged() const { return gpuwhy::is_judged(cause); }
   // The factor from a time in the window to a time in each step; 1 without steps.
   double per_step() const {
     return mean_step ? share(*mean_step, static_cast<double>(window.analysed())) : 1;

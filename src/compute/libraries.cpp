@@ -1,10 +1,10 @@
 #include "compute/libraries.hpp"
 
-#include <filesystem>
-
+#include "base/installation.hpp"
 #include "compute/device.hpp"
 #include "doctor/libraries.hpp"
 #include "doctor/python_facts.hpp"
+#include "launch/installed_files.hpp"
 
 namespace gpuwhy::compute {
 namespace {
@@ -35,12 +35,10 @@ void* open_library(const char* variable, const std::vector<std::string>& sonames
     if (void* library = open_path(chosen)) return library;
     throw UserError(fmt::format("{} does not load: {}. Correct or unset it.", variable, dlerror()));
   }
-  // A source build keeps the toolkit that it was built with beside its libraries.
-  const auto own =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../lib/gpuwhy/cuda/lib";
   for (const std::string& name : sonames) {
-    for (const std::string& path : {name, (own / name).string()}) {
-      if (void* library = open_path(path)) return library;
+    if (void* library = open_path(name)) return library;
+    for (const std::filesystem::path folder : nvidia_folders_under(installed_prefix())) {
+      if (void* library = open_path(folder / name)) return library;
     }
   }
   for (const std::string& name : sonames) {

@@ -6,12 +6,15 @@
 
 namespace gpuwhy {
 
+inline std::filesystem::path installed_prefix() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+}
+
 // A file that ships beside the executable, for use inside the user's program.
 inline std::filesystem::path installed_file(const std::string& name) {
-  const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  auto path = prefix / "lib/gpuwhy" / name;
+  auto path = installed_prefix() / GPUWHY_LIBRARIES / name;
   if (!std::filesystem::exists(path))
-    throw UserError(path.string() + " is missing. Keep gpuwhy's bin and lib folders together.");
+    throw UserError(path.string() + " is missing. Keep gpuwhy's folders side by side.");
   return path;
 }
 

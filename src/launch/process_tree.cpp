@@ -3,16 +3,14 @@
 #include <filesystem>
 #include <map>
 
-#include "base/files.hpp"
+#include "base/processes.hpp"
 #include "base/strings.hpp"
 
 namespace gpuwhy {
 namespace {
 
 pid_t parent_of(pid_t pid) {
-  const std::string stat = read_file("/proc/" + std::to_string(pid) + "/stat").value_or("");
-  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  return fields.size() > 1 ? parse_number<pid_t>(fields[1]).value_or(0) : 0;
+  return static_cast<pid_t>(stat_field(pid, StatField::parent).value_or(0));
 }
 
 }  // namespace

@@ -9,6 +9,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/processes.hpp"
+
 namespace gpuwhy {
 namespace {
 
@@ -16,7 +18,7 @@ namespace {
 constexpr useconds_t kGroupDeliveryMicroseconds = 20'000;
 
 unsigned long long pending_signals(pid_t pid) {
-  const std::string status = read_file("/proc/" + std::to_string(pid) + "/status").value_or("");
+  const std::string status = proc_file(pid, "status");
   constexpr std::string_view kLabel = "ShdPnd:";
   const std::size_t at = status.find(kLabel);
   return at == std::string::npos ? 0 : std::strtoull(&status[at + kLabel.size()], nullptr, 16);

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <set>
 
-#include "base/files.hpp"
+#include "base/processes.hpp"
 #include "base/strings.hpp"
 #include "base/users.hpp"
 #include "nvidia/driver_presence.hpp"
@@ -17,10 +17,6 @@ namespace gpuwhy {
 namespace {
 
 constexpr std::size_t kLongestCommand = 4096;
-
-std::string proc_file(std::int64_t pid, const char* name) {
-  return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
-}
 
 bool exists_here(std::int64_t pid) {
   return access(fmt::format("/proc/{}", pid).c_str(), F_OK) == 0;
@@ -34,11 +30,7 @@ bool in_first_pid_namespace() {
 
 // Absent for a process that has ended.
 std::optional<std::int64_t> start_time(std::int64_t pid) {
-  constexpr std::size_t kStartField = 19;
-  const std::string stat = proc_file(pid, "stat");
-  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  return fields.size() > kStartField ? parse_number<std::int64_t>(fields[kStartField])
-                                     : std::nullopt;
+  return stat_field(pid, StatField::start_time);
 }
 
 // The folder in /proc may belong to root although the process does not.
@@ -68,7 +60,7 @@ std::optional<Owner> owner_of(std::int64_t pid) {
   const auto uid = real_uid(pid);
   if (!started || !uid) return std::nullopt;
   std::string command = proc_file(pid, "cmdline").substr(0, kLongestCommand);
-  if (command.empty()) command = trim(proc_file(pid, "comm"));
+  if (command.empty()) command = process_name(pid);
   const std::string program = command.substr(0, command.find('\0'));
   std::ranges::replace(command, '\0', ' ');
   return Owner{workload_of_process(pid),   *uid,    user_name(*uid), program,

@@ -55,7 +55,6 @@ class FactSet {
     for (const Fact fact : facts) bits_.set(static_cast<std::size_t>(fact));
   }
   bool has(Fact fact) const { return bits_.test(static_cast<std::size_t>(fact)); }
-  bool shares_any(const FactSet& other) const { return (bits_ & other.bits_).any(); }
   FactSet operator|(FactSet other) const {
     other.bits_ |= bits_;
     return other;

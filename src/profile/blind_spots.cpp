@@ -1,26 +1,18 @@
 #include "profile/blind_spots.hpp"
 
-#include "base/files.hpp"
+#include "base/processes.hpp"
 #include "base/strings.hpp"
 #include "format/parts.hpp"
 #include "nvidia/driver_presence.hpp"
 
 namespace gpuwhy {
-namespace {
-
-std::string proc_file(pid_t pid, const char* name) {
-  return "/proc/" + std::to_string(pid) + "/" + name;
-}
-
-}  // namespace
 
 void BlindSpots::look() {
   // Reading a process's map stalls its own mmap calls.
   const bool looks_deep = ++looks_ % 4 == 0 && recorded_.empty();
   for (const pid_t pid : tree_.refresh()) {
     if (recorded_.contains(pid)) continue;
-    std::string name = read_file(proc_file(pid, "comm")).value_or("\n");
-    if (name.ends_with('\n')) name.pop_back();
+    const std::string name = process_name(pid);
     check_name(name);
     if (looks_deep) frameworks_.look_into(pid);
     if (driver_present_ && !equals_any(name, {"nvidia-smi", "gpuwhy"})) check_gpu_use(pid, name);
@@ -36,7 +28,7 @@ void BlindSpots::check_name(const std::string& name) {
 
 void BlindSpots::check_gpu_use(pid_t pid, const std::string& name) {
   if (!has_started_cuda(pid)) return;
-  const std::string maps = read_file(proc_file(pid, "maps")).value_or("");
+  const std::string maps = proc_file(pid, "maps");
   if (contains(maps, base_name(recorder_path_))) {
     recorded_.insert(pid);
     unrecorded_.erase(pid);

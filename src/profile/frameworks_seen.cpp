@@ -1,17 +1,16 @@
 #include "profile/frameworks_seen.hpp"
 
-#include "base/files.hpp"
+#include "base/processes.hpp"
 #include "base/strings.hpp"
 
 namespace gpuwhy {
 
 void FrameworksSeen::look_into(pid_t pid) {
-  const std::string folder = "/proc/" + std::to_string(pid);
   // Unlike /proc/PID/exe, the command's first word stays inside a virtual environment.
-  std::string program = read_file(folder + "/cmdline").value_or("");
+  std::string program = proc_file(pid, "cmdline");
   program.erase(std::min(program.size(), program.find('\0')));
   if (!base_name(program).starts_with("python")) return;
-  const std::string maps = read_file(folder + "/maps").value_or("");
+  const std::string maps = proc_file(pid, "maps");
   for (const auto& [package, module] : {std::pair("/torch/", "torch"),
                                         {"/tensorflow/", "tensorflow"},
                                         {"/jaxlib/", "jax"},

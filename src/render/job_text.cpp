@@ -43,8 +43,9 @@ void add_ranks(const Report& report, Page& page) {
       {"rank", "step", "GPU work", "waiting", "communicating", ""}};
   std::vector<Tone> tones{Tone::faint};
   for (const RankRow& row : spread(sorted)) {
-    const bool judged = row.cause != Cause::unused && row.cause != Cause::unknown;
-    const auto part = [&](double fraction) { return judged ? format_percent(fraction) : "-"; };
+    const auto part = [&](double fraction) {
+      return is_judged(row.cause) ? format_percent(fraction) : "-";
+    };
     rows.push_back({std::to_string(row.number), step_time(row.step), part(row.working),
                     part(row.waiting), part(row.communicating), row.host});
     tones.push_back(ranks.straggler && ranks.straggler->rank == row.number ? Tone::bad

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "base/processes.hpp"
 #include "base/strings.hpp"
 #include "base/text.hpp"
 #include "nvidia/driver_presence.hpp"
@@ -11,10 +12,6 @@ namespace gpuwhy::sharing {
 namespace {
 
 constexpr Nanos kGrace = 10 * kSecond;
-
-std::string proc_file(pid_t pid, const char* name) {
-  return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
-}
 
 }  // namespace
 
@@ -52,7 +49,7 @@ void JobWatch::signal_all(int signal) {
 void JobWatch::check_limiter(pid_t pid) {
   if (limiter_ == nullptr || checked_.contains(pid) || !has_started_cuda(pid)) return;
   const std::string maps = proc_file(pid, "maps");
-  const std::string name(trim(proc_file(pid, "comm")));
+  const std::string name = process_name(pid);
   if (!contains(maps, "libcuda.so") || equals_any(name, {"nvidia-smi", "gpuwhy"})) return;
   checked_.insert(pid);
   const std::filesystem::path ledger = limiter_->ledger_path();

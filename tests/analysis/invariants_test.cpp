@@ -86,7 +86,7 @@ void check_breakdown(const Trace& trace) {
   const auto whole = static_cast<double>(report.window.duration());
   RC_ASSERT(std::abs(report.breakdown.total() - whole) < 1);
   for (const DeviceReport& device : report.devices) {
-    RC_ASSERT(!device.breakdown || device.breakdown->total() == whole);
+    if (device.breakdown) RC_ASSERT(device.breakdown->total() == whole);
   }
   for (const auto& words : kCauses) RC_ASSERT(report.breakdown[words.cause] >= 0);
   for (const WhatIf& row : report.what_if) {

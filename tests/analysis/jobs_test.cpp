@@ -29,7 +29,7 @@ RC_GTEST_PROP(Pieces, GiveWhatTheWholeGives, (bool marked)) {
   RC_ASSERT(cause_of(joined) == cause_of(whole));
   RC_ASSERT(joined.window.analysed() == whole.window.analysed());
   RC_ASSERT(joined.devices[0].operations == 600);
-  RC_ASSERT(!marked || joined.window.steps->count() == 300);
+  if (marked) RC_ASSERT(joined.window.steps->count() == 300);
   for (const auto& words : kCauses) {
     RC_ASSERT(std::abs(joined.breakdown[words.cause] - whole.breakdown[words.cause]) <
               0.01 * whole.breakdown.total());

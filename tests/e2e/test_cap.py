@@ -325,7 +325,7 @@ def test_a_job_inside_a_job_counts_against_both(fake_card):
     [
         ["DRIVER=libcuda.so"],
         ["LD_LIBRARY_PATH=/nowhere"],
-        ["LD_PRELOAD="],
+        pytest.param(["LD_PRELOAD="], marks=pytest.mark.unsanitized("it clears LD_PRELOAD")),
     ],
 )
 def test_the_limiter_holds_however_the_driver_is_found(fake_card, words):
@@ -348,6 +348,7 @@ def test_a_process_that_escapes_is_named(fake_card):
     assert "without the" not in fake_card("--memory 1G", "start(); time.sleep(1)").stderr
 
 
+@pytest.mark.unsanitized("it replaces LD_PRELOAD")
 def test_the_users_own_preload_comes_first_and_the_rest_is_untouched(fake_card):
     # The last eight digits leave out signal 33, which glibc keeps for its own threads.
     show = "echo $LD_PRELOAD; umask; grep -E '^Sig(Blk|Ign)' /proc/self/status | grep -oE '.{8}$'"

@@ -81,6 +81,7 @@ def test_a_log_that_cannot_be_read(gpuwhy, path, reason):
     assert reason in done.stderr
 
 
+@pytest.mark.unsanitized("it measures memory")
 @pytest.mark.parametrize("end", ["\n", " "])
 def test_a_long_log_is_streamed(gpuwhy, end):
     doctor = gpuwhy.start("doctor", "--json", "--log", "-", stdin=subprocess.PIPE)

@@ -144,6 +144,7 @@ def test_fits_a_phone_in_both_themes(show, example, form, scheme, background):
     )
 
 
+@pytest.mark.unsanitized("too slow")
 def test_a_million_events_stay_small_and_cost_no_more_to_draw(gpuwhy, show):
     chance = random.Random(1)
     kernels = ((f"k{chance.randrange(200)}", chance.uniform(1, 90)) for _ in range(500_000))

@@ -137,6 +137,7 @@ def test_a_full_disk_lets_the_program_run_on(fake):
     assert 20 <= operations(report) < 80
 
 
+@pytest.mark.unsanitized("TSan writes a file as it starts")
 def test_a_disk_that_is_full_from_the_start(fake):
     python, path = fake.script("gpu.loop(3); print('finished'); sys.exit(4)")
     line = f"ulimit -f 0; exec {fake.path} profile {python} -B {path}"

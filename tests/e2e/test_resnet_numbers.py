@@ -44,6 +44,9 @@ def python_with_torch():
 
 @pytest.fixture
 def train(on_gpu, gpuwhy, python_with_torch):
+    if "GPUWHY_SANITIZER_RUNTIME" in gpuwhy.environment:
+        pytest.skip("not under a sanitizer: too slow")
+
     def run(cudnn="", **changes):
         case = {"model": "resnet50_v1.5", "fp16": True, "optimizer": "sgd", "forward_only": False}
         case |= {"ranks": 1, "batch": 4, "side": 64, "steps": 1, "rate": 0.002, **changes}

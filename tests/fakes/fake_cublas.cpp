@@ -41,6 +41,11 @@ std::vector<double> unpack(const void* data, const Layout& layout, bool is_in_or
 #define SUCCEEDS(name, ...) \
   cublasStatus_t name(__VA_ARGS__) { return CUBLAS_STATUS_SUCCESS; }
 
+cublasStatus_t cublasLtGetProperty(libraryPropertyType type, int* value) {
+  *value = type == MAJOR_VERSION ? CUBLAS_VER_MAJOR : 0;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
 SUCCEEDS(cublasLtCreate, cublasLtHandle_t*)
 SUCCEEDS(cublasLtDestroy, cublasLtHandle_t)
 SUCCEEDS(cublasLtMatmulDescDestroy, cublasLtMatmulDesc_t)

@@ -21,7 +21,7 @@ const FakeObserver* observer = nullptr;
 bool initialised = false;
 std::mutex mutex;
 std::uint32_t last_correlation = 0;
-std::uint64_t busy_until = 0;
+std::atomic<std::uint64_t> busy_until = 0;
 std::size_t allocated = 0;
 
 std::uint64_t now() { return gpuwhy::monotonic_now(); }

@@ -1,6 +1,6 @@
 # scripts/fuzz builds this with clang. Elsewhere it is only compiled, so that it cannot go stale.
 set(sources parsers.cpp ${PROJECT_SOURCE_DIR}/src/inject/recorder/python_lines.cpp)
-if(GPUWHY_FUZZ)
+if(GPUWHY_SANITIZER STREQUAL address)
   add_executable(fuzz_parsers ${sources})
   target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 else()

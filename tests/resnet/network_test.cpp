@@ -43,7 +43,7 @@ RC_GTEST_PROP(Network, TheBatchThatIsNamedFitsAndAMuchLargerOneDoesNot, ()) {
   Model model = any_model();
   const std::size_t bytes = Network(model).bytes() / 100 * *rc::gen::inRange(1, 100);
   model.batch = largest_batch(model, bytes);
-  RC_ASSERT(model.batch == 0 || Network(model).bytes() <= bytes);
+  if (model.batch > 0) RC_ASSERT(Network(model).bytes() <= bytes);
   model.batch += model.batch < 8 ? 1 : 8;
   RC_ASSERT(Network(model).bytes() > bytes);
 }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/files.hpp"
+#include "base/installation.hpp"
 #include "base/strings.hpp"
 #include "mappings.hpp"
 
@@ -58,10 +59,9 @@ std::vector<std::string> system_folders() {
   for (const char* pattern : {"/usr/local/cuda*", "/opt/cuda"}) {
     for (const auto& root : glob_paths(pattern)) append(folders, toolkit_folders(root));
   }
-  // A source build keeps the toolkit it was built with next to the recorder.
   Dl_info self{};
   if (dladdr(reinterpret_cast<void*>(&open_cupti), &self) != 0) {
-    append(folders, toolkit_folders(folder_of(self.dli_fname) + "/cuda"));
+    append(folders, nvidia_folders_under(folder_of(folder_of(folder_of(self.dli_fname)))));
   }
   return folders;
 }
