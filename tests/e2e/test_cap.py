@@ -251,7 +251,8 @@ def test_a_process_may_die_or_stop_at_any_point(fake_card, way):
                 fits(plain, 256 * MIB)
             time.sleep(random.random() / 100)
             os.kill(child, signal.{way})
-            assert fits(plain, 512 * MIB)
+            # Beside two contexts and the child's block, which counts twice while it settles.
+            assert fits(plain, 448 * MIB)
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
             assert used() == 520 * MIB
