@@ -38,6 +38,19 @@ bool is_fragment(const Trace& trace, const Window& window) {
   return trace.cut_short && (!window.steps || (trace.mostly_lost && !window.steps->from_markers));
 }
 
+// A running native thread is sampled by its own CPU clock, which all but stops if it gets no core.
+double share_hardly_sampled(const Trace& trace, const Window& window) {
+  constexpr Nanos kLateSample = 200 * kMillisecond;
+  if (!trace.stacks_are_sampled) return 0;
+  std::vector<Nanos> late(trace.threads.size());
+  Nanos most = 0;
+  for (const Sample& sample : trace.samples) {
+    if (sample.duration() > kLateSample && window.holds(sample.start))
+      most = std::max(most, late[sample.thread] += sample.duration());
+  }
+  return share(static_cast<double>(most), static_cast<double>(window.duration()));
+}
+
 void warn_of_weak_evidence(const Model& model, const Blame& blame, const AnalysisOptions& options,
                            Report& report) {
   const Trace& trace = model.trace;
@@ -55,6 +68,11 @@ void warn_of_weak_evidence(const Model& model, const Blame& blame, const Analysi
         "For {} of the time, launched work waited for something outside the trace, such as another "
         "process on the GPU. That counts as GPU work here.",
         format_percent(unexplained)));
+  }
+  if (share_hardly_sampled(trace, report.window) > 2 * kNotableShare) {
+    report.warnings.emplace_back(
+        "A thread hardly got a core, so few of its stacks were seen, and the cause and the line "
+        "may be wrong. Record again on an idle machine, or with no more ranks than cores.");
   }
   if (trace.run && !options.is_piece && report.window.steps) {
     double outside = 0;

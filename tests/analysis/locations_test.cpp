@@ -84,6 +84,22 @@ TEST(Ranges, HaveTheirCpuTimeBesideTheGpuTimeThatTheyLaunched) {
   EXPECT_EQ(report.ranges[0].gpu_time, 35_ms);
 }
 
+TEST(Samples, ThatStandForMuchOfTheRunAreOwnedUpTo) {
+  const auto warnings_with = [](Nanos weight) {
+    Trace trace = looping(40, [](Simulation& gpu) {
+                    gpu.work(40_ms, "solve", "main.cpp");
+                    gpu.launch("solve", 2_ms);
+                    gpu.synchronize();
+                  }).recorded();
+    trace.stacks_are_sampled = true;
+    Sample& sample = trace.samples.at(30);
+    sample.end = sample.start + weight;
+    return analyse(trace).warnings;
+  };
+  EXPECT_THAT(warnings_with(1000_ms), Contains(HasSubstr("hardly got a core")));
+  EXPECT_THAT(warnings_with(40_ms), ::testing::IsEmpty());
+}
+
 TEST(ShortName, KeepsWhatTellsKernelsApart) {
   EXPECT_EQ(short_name("void at::native::vectorized_elementwise_kernel<8, "
                        "at::native::CUDAFunctor_add<float>>(int)"),

@@ -79,15 +79,9 @@ def mpi(fake):
     program = fake.build / "tests/mpi_loop"
     if not (shutil.which("mpirun") and program.exists()):
         pytest.skip("Open MPI is not installed; run scripts/setup --dev")
-    options = [
-        "--allow-run-as-root",
-        "--oversubscribe",
-        "--bind-to",
-        "none",
-        "--mca",
-        "btl",
-        "self,vader",
-    ]
+    options = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+    # A rank that yields to other work may never run long enough to be sampled.
+    options += ["--mca", "btl", "self,vader", "--mca", "mpi_yield_when_idle", "0"]
     return ["mpirun", *options, "-n", "3"], [program, "1"]
 
 
