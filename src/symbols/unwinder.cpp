@@ -4,6 +4,7 @@
 #include <elfutils/libdwfl.h>
 #include <sys/auxv.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -103,6 +104,27 @@ bool find_scopes(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_Die>& 
   return false;
 }
 
+// Whether an x86 `call` of the function that holds `callee` stands just before `return_address`.
+bool calls_directly(Dwfl* process, Dwarf_Addr return_address, Dwarf_Addr callee) {
+  constexpr std::size_t kCallBytes = 5;
+  constexpr char kCall = '\xe8';
+  Dwarf_Addr at = return_address - kCallBytes;
+  Dwfl_Module* module = dwfl_addrmodule(process, callee);
+  if (module == nullptr || module != dwfl_addrmodule(process, at)) return false;
+  Dwarf_Addr bias = 0;
+  const Elf_Data* code = elf_getdata(dwfl_module_address_section(module, &at, &bias), nullptr);
+  if (code == nullptr || code->d_buf == nullptr || at + kCallBytes > code->d_size) return false;
+  const char* instruction = static_cast<const char*>(code->d_buf) + at;
+  std::int32_t distance = 0;
+  std::memcpy(&distance, instruction + 1, sizeof distance);
+  GElf_Off offset = 0;
+  GElf_Sym symbol{};
+  return *instruction == kCall &&
+         dwfl_module_addrinfo(module, callee, &offset, &symbol, nullptr, nullptr, nullptr) !=
+             nullptr &&
+         return_address + distance == callee - offset;
+}
+
 // Splits the last frame into one frame for each function that was inlined at `address`.
 void add_inlined_frames(Dwarf_Die* unit, Dwarf_Addr address, std::vector<NativeFrame>& frames) {
   Dwarf_Files* files = nullptr;
@@ -166,14 +188,19 @@ std::vector<std::uint64_t> Unwinder::unwind(const StackSnapshot& snapshot) {
   if (snapshot.frame_pointer != 0 || reaches_root(addresses)) return addresses;
   // The kernel does not show a blocked thread's frame pointer. Try each slot that holds a pointer
   // further up the stack, and believe one only if the stack then unwinds to its root.
+  // Earlier calls leave such slots behind too, so those whose caller fits are tried first.
   StackSnapshot guess = snapshot;
-  for (std::size_t offset = 0; offset + 8 <= std::min<std::size_t>(snapshot.memory.size(), 2048);
-       offset += 8) {
-    std::uint64_t saved = 0;
-    std::memcpy(&saved, &snapshot.memory[offset], sizeof saved);
-    guess.frame_pointer = snapshot.sp + offset;
-    if (saved <= guess.frame_pointer || saved >= snapshot.sp + snapshot.memory.size()) continue;
-    if (auto longer = unwind_once(guess); reaches_root(longer)) return longer;
+  const std::size_t searched = std::min<std::size_t>(snapshot.memory.size(), 2048);
+  for (const bool must_fit : {true, false}) {
+    for (std::size_t offset = 0; !addresses.empty() && offset + 16 <= searched; offset += 8) {
+      std::array<std::uint64_t, 2> slot{};
+      std::memcpy(slot.data(), &snapshot.memory[offset], sizeof slot);
+      const auto [saved, return_address] = slot;
+      guess.frame_pointer = snapshot.sp + offset;
+      if (saved <= guess.frame_pointer || saved >= snapshot.sp + snapshot.memory.size()) continue;
+      if (must_fit && !calls_directly(process_.get(), return_address, addresses.back())) continue;
+      if (auto longer = unwind_once(guess); reaches_root(longer)) return longer;
+    }
   }
   return addresses;
 }

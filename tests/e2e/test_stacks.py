@@ -132,6 +132,14 @@ def test_native_line(fake, level, mode):
     assert fake.source_at(report["call_sites"][0]).endswith("planted: wait")
 
 
+def first_location(fake, compiler, source):
+    (fake.folder / "app.cpp").write_text(source)
+    driver = fake.build / "fakes/driver/libcuda.so.1"
+    linking = [driver, "-Wl,--allow-shlib-undefined", "-o", "app"]
+    subprocess.run([*compiler.split(), "app.cpp", *linking], cwd=fake.folder, check=True)
+    return fake.profile("./app")["locations"][0]
+
+
 INLINED = """
     extern "C" int cuInit(unsigned), usleep(unsigned);
     extern "C" void fakeLaunch(const char*, int), fakeSynchronize();
@@ -156,13 +164,33 @@ INLINED = """
 def test_an_inlined_function_from_each_compiler(fake, compiler):
     if not shutil.which(compiler.split()[0]):
         pytest.skip("clang is not installed; run scripts/setup --dev")
-    (fake.folder / "app.cpp").write_text(INLINED)
-    driver = fake.build / "fakes/driver/libcuda.so.1"
-    linking = [driver, "-Wl,--allow-shlib-undefined", "-o", "app"]
-    subprocess.run([*compiler.split(), "-O2", "app.cpp", *linking], cwd=fake.folder, check=True)
-    first = fake.profile("./app")["locations"][0]
+    first = first_location(fake, f"{compiler} -O2", INLINED)
     assert (Path(first["file"]).name, first["line"]) == ("app.cpp", 6)
     assert "doze" in first["function"]
+
+
+STALE = """
+    extern "C" int cuInit(unsigned), usleep(unsigned);
+    extern "C" void fakeLaunch(const char*, int), fakeSynchronize(), doze();
+    void earlier(int depth) { if (depth) earlier(depth - 1); }
+    int main() {
+      cuInit(0);
+      for (int i = 0; i < 30; ++i) {
+        earlier(12);
+        doze();
+        fakeLaunch("solve", 2000);
+        fakeSynchronize();
+      }
+    }
+    #line 1 "/usr/include/library.h"
+    void doze() { volatile char left_as_it_was[512]; usleep(12000); }
+"""
+
+
+def test_frames_that_earlier_calls_left_behind_are_not_believed(fake):
+    """A blocked thread's frame pointer has to be searched for on its stack."""
+    first = first_location(fake, "g++ -g -O0", STALE)
+    assert (first["function"], first["line"]) == ("main", 9)
 
 
 def test_native_sampling_interrupts_no_system_call(fake):
