@@ -116,6 +116,7 @@ def test_stalled_clients_block_nobody(serve):
         assert stalled[0].recv(15) == b"HTTP/1.1 200 OK"
 
 
+@pytest.mark.unsanitized("it measures memory")
 def test_ten_thousand_scrapes_leak_nothing(serve):
     port = serve()
     process = Path(f"/proc/{serve.process.pid}")

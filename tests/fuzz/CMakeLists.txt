@@ -2,7 +2,7 @@
 set(sources parsers.cpp ${PROJECT_SOURCE_DIR}/src/inject/recorder/python_lines.cpp)
 if(GPUWHY_SANITIZER STREQUAL address)
   add_executable(fuzz_parsers ${sources})
-  target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+  target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer -static-libsan)
 else()
   add_library(fuzz_parsers OBJECT ${sources})
 endif()
