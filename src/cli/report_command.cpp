@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/inputs.hpp"
@@ -18,14 +20,25 @@ std::optional<Nanos> as_time(std::optional<double> seconds, const std::string& f
   return static_cast<Nanos>(*seconds * kSecond);
 }
 
+void check_exports(const ReportFlags& flags) {
+  check_export_path(flags.html, flags.paths);
+  check_export_path(flags.perfetto, flags.paths);
+  const auto resolved = [](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  };
+  if (!flags.html.empty() && !flags.perfetto.empty() &&
+      resolved(flags.html) == resolved(flags.perfetto)) {
+    throw UserError("--html and --perfetto name the same file. Give each its own.");
+  }
+}
+
 }  // namespace
 
 int report_command(const ReportFlags& flags) {
   const AnalysisOptions options{as_time(flags.from, "--from"), as_time(flags.to, "--to"),
                                 parse_what_ifs(flags.what_if), !flags.html.empty(),
                                 !flags.html.empty() || !flags.perfetto.empty()};
-  check_export_path(flags.html, flags.paths);
-  check_export_path(flags.perfetto, flags.paths);
+  check_exports(flags);
   const Analysed result = analyse_paths(flags.paths, options);
   if (!flags.html.empty()) {
     write_export(flags.html,

@@ -146,6 +146,13 @@ def test_names_stay_text(fake):
     assert "\x1b" not in fake.last.stderr
 
 
+def test_two_exports_do_not_share_a_file(gpuwhy, example):
+    done = gpuwhy("report", example, "--html", "out", "--perfetto", "./out")
+    assert done.returncode == 2
+    assert "the same file" in done.stderr
+    assert not (gpuwhy.folder / "out").exists()
+
+
 @pytest.mark.parametrize("flag", ["--html", "--perfetto"])
 def test_an_export_never_replaces_a_recording(gpuwhy, example, flag):
     copy = gpuwhy.folder / "copy"
