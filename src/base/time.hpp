@@ -19,12 +19,15 @@ inline Nanos monotonic_now() {
   return now.tv_sec * kSecond + now.tv_nsec;
 }
 
-// What to add to a time on this host's monotonic clock to get the time since 1970.
-inline Nanos wall_clock_offset() {
+// The time since 1970.
+inline Nanos wall_now() {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
-  return now.tv_sec * kSecond + now.tv_nsec - monotonic_now();
+  return now.tv_sec * kSecond + now.tv_nsec;
 }
+
+// What to add to a time on this host's monotonic clock to get the time since 1970.
+inline Nanos wall_clock_offset() { return wall_now() - monotonic_now(); }
 
 // Seconds, or numbers with units: "90", "500ms", "1h30m". Throws UserError that names `flag`.
 Nanos parse_time(std::string_view typed, std::string_view flag);

@@ -45,8 +45,7 @@ int queue_command(const QueueFlags& flags) {
   const auto tickets =
       sharing::QueueFolder(folder, sharing::QueueFolder::IfMissing::is_empty).tickets();
   print_result(flags.json ? sharing::queue_json(tickets, folder)
-                          : sharing::queue_text(tickets, monotonic_now() + wall_clock_offset(),
-                                                style_for(stdout)));
+                          : sharing::queue_text(tickets, wall_now(), style_for(stdout)));
   return 0;
 }
 

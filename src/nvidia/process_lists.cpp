@@ -153,8 +153,7 @@ void read_process_utilisation(nvmlDevice_t device, unsigned long long& seen_unti
   if (gpu.processes.empty()) return;
   // The driver keeps many seconds of samples, and those from before a pause are stale.
   constexpr Nanos kOldest = 5 * kSecond;
-  seen_until = std::max<unsigned long long>(
-      seen_until, (monotonic_now() + wall_clock_offset() - kOldest) / kMicrosecond);
+  seen_until = std::max<unsigned long long>(seen_until, (wall_now() - kOldest) / kMicrosecond);
   std::vector<nvmlProcessUtilizationSample_t> samples;
   NvmlStatus status = kNeedsRoom;
   unsigned count = 0;

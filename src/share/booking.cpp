@@ -10,8 +10,6 @@
 namespace gpuwhy::sharing {
 namespace {
 
-Nanos wall_now() { return monotonic_now() + wall_clock_offset(); }
-
 std::string obstacles_of(const Placement& placement) {
   return fmt::to_string(fmt::join(placement.obstacles, "; "));
 }
