@@ -22,7 +22,7 @@ def python_or_skip(version):
     return find_python(version) or pytest.skip(f"Python {version} is not installed")
 
 
-@pytest.fixture(params=["3.10", "3.11", "3.12", "3.13"])
+@pytest.fixture(params=["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def python(request):
     return python_or_skip(request.param)
 

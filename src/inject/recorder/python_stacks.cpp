@@ -23,16 +23,21 @@ struct PythonLayout {
 
 namespace {
 
-constexpr std::array<PythonLayout, 4> kLayouts{{
+constexpr std::array<PythonLayout, 6> kLayouts{{
     {10, 176, 24, -1, 24, 32, 96, -1, 104, 112, 40, 120, -1, 48, 72},
     {11, 152, 56, 8, 48, 32, 56, 69, 112, 120, 72, 136, 184, 48, 72},
     {12, 136, 56, 0, 8, 0, 56, 70, 112, 120, 68, 136, 192, 40, 56},
     {13, 152, 72, -1, 8, 0, 56, 70, 112, 120, 68, 136, 200, 40, 56},
+    {14, 152, 72, -1, 8, 0, 56, 74, 112, 120, 68, 136, 208, 40, 56},
+    {15, 176, 72, -1, 8, 0, 56, 74, 112, 120, 68, 136, 208, 40, 56},
 }};
 // The same in every version.
 constexpr int kObjectType = 8, kObjectSize = 16, kBytesData = 32, kStringState = 32,
               kNextThread = 8;
-constexpr char kOwnedByCStack = 3;
+// Frames with this owner or a later one are the interpreter's own, and have no source.
+constexpr char kFirstInternalOwner = 3;
+// From 3.14, a frame's reference to its code has flags in these bits.
+constexpr Address kReferenceTag = 3;
 
 constexpr int kMaxDepth = 400;
 constexpr std::size_t kMaxThreads = 256;
@@ -81,7 +86,7 @@ std::unique_ptr<PythonStacks> PythonStacks::find(Journal& journal, std::string& 
     }
   }
   refusal = "this is Python " + version.substr(0, version.find(' ')) +
-            ", and gpuwhy reads the stacks of CPython 3.10 to 3.13 with the GIL.";
+            ", and gpuwhy reads the stacks of CPython 3.10 to 3.15 with the GIL.";
   return nullptr;
 }
 
@@ -167,11 +172,11 @@ std::optional<std::vector<PythonStacks::Place>> PythonStacks::read_places(Addres
   std::vector<Place> places;
   for (int depth = 0; frame && *frame != 0 && depth < kMaxDepth; ++depth) {
     Block<104> block{};
-    const std::size_t needed = layout_.minor == 10 ? sizeof block : 72;
+    const std::size_t needed = layout_.minor == 10 ? sizeof block : layout_.frame_owner + 1;
     if (read_memory(*frame, &block, needed) != needed) return std::nullopt;
     frame = block.at(layout_.frame_previous);
-    if (layout_.minor >= 12 && block.at<char>(layout_.frame_owner) == kOwnedByCStack) continue;
-    const Address code_address = block.at(layout_.frame_code);
+    if (layout_.minor >= 12 && block.at<char>(layout_.frame_owner) >= kFirstInternalOwner) continue;
+    const Address code_address = block.at(layout_.frame_code) & ~kReferenceTag;
     const Code* code = read_code(code_address);
     if (code == nullptr) return std::nullopt;
     const Address first_instruction = code_address + layout_.code_instructions;
