@@ -1,13 +1,35 @@
 #include "analysis/kernel_kinds.hpp"
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/strings.hpp"
 
 namespace gpuwhy {
 
+namespace {
+
+// Neither "small_reduce" nor "AsyncClear" communicates.
+bool has_word_starting(std::string_view name, Words starts) {
+  const std::string text = lower_case(name);
+  const auto starts_word = [&](std::size_t at) {
+    if (at == 0 || std::isalpha(static_cast<unsigned char>(name[at - 1])) == 0) return true;
+    const bool is_capital = name[at] != text[at];
+    return is_capital && (name[at - 1] == text[at - 1] || name[at + 1] == text[at + 1]);
+  };
+  return std::ranges::any_of(starts, [&](std::string_view start) {
+    std::size_t at = text.find(start);
+    while (at != std::string::npos && !starts_word(at)) at = text.find(start, at + 1);
+    return at != std::string::npos;
+  });
+}
+
+}  // namespace
+
 KernelKind classify_kernel(std::string_view name) {
   const std::string text = lower_case(name);
-  if (contains_any(text, {"nccl", "rccl", "nvshmem", "cross_device_reduce", "allreduce",
-                          "all_reduce", "deep_ep::"})) {
+  if (has_word_starting(name, {"nccl", "rccl", "nvshmem", "cross_device_reduce", "allreduce",
+                               "all_reduce", "deep_ep::"})) {
     return KernelKind::collective;
   }
   if (contains_any(text, {"nchwtonhwc", "nhwctonchw", "tensortransformgeneric"})) {

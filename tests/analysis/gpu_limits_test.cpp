@@ -34,6 +34,13 @@ TEST(KernelKinds, GoByName) {
         {"triton_poi_fused_convolution_relu_3", KernelKind::streaming},
         {"cudnn::ops::nchwToNhwcKernel<float>", KernelKind::layout},
         {"ncclDevKernel_AllReduce_Sum_f32_RING_LL", KernelKind::collective},
+        {"tensorrt_llm::oneShotAllReduceKernel<half>", KernelKind::collective},
+        {"MNNVLAllReduce", KernelKind::collective},
+        {"small_reduce_then_all_reduce", KernelKind::collective},
+        {"small_reduce", KernelKind::streaming},
+        {"SmallReduce<float>", KernelKind::streaming},
+        {"SMALL_REDUCE", KernelKind::streaming},
+        {"AsyncClear", KernelKind::unknown},
         {"my_kernel", KernelKind::unknown}}) {
     EXPECT_EQ(classify_kernel(name), kind) << name;
   }
