@@ -55,11 +55,15 @@ bool is_library_python(std::string_view file) {
 bool is_library_native(const FrameNames& frame) {
   const bool has_source = frame.file != frame.binary;
   const bool library_binary =
-      starts_with_any(frame.binary,
-                      {"/usr/lib", "/lib", "/usr/local/cuda", "/usr/local/nvidia", "["}) ||
-      starts_with_any(base_name(frame.binary),
-                      {"libcu", "libnv", "libnccl", "libtorch", "libc10", "libgpuwhy", "libstdc++",
-                       "libgomp", "libopenblas", "libmkl", "libopencv", "libonnxruntime"});
+      starts_with_any(frame.binary, {"/usr/lib", "/lib/", "/lib64/", "/usr/local/cuda",
+                                     "/usr/local/nvidia", "["}) ||
+      starts_with_any(
+          base_name(frame.binary),
+          {"libcuda",     "libcublas",   "libcudnn",    "libcufft",      "libcufile",  "libcupti",
+           "libcurand",   "libcusolver", "libcusparse", "libcutensor",   "libcutlass", "libcudf",
+           "libcugraph",  "libcuml",     "libcuvs",     "libcustatevec", "libcurl",    "libnv",
+           "libnccl",     "libtorch",    "libc10",      "libgpuwhy",     "libstdc++",  "libgomp",
+           "libopenblas", "libmkl",      "libopencv",   "libonnxruntime"});
   if (library_binary) return true;
   if (has_source) {
     return frame.file.starts_with("/usr/include/") ||

@@ -65,6 +65,9 @@ TEST(UsersCode, IsWhatIsNeitherLibraryNorRuntime) {
   EXPECT_TRUE(is_users_code({"f", "/home/a/torch/train.py"}));
   EXPECT_TRUE(is_users_code({"f", "models/gpt.py"}));
   EXPECT_TRUE(is_users_code({"solve()", "/opt/app", "/opt/app"}));
+  EXPECT_TRUE(is_users_code({"solve()", "ops.cpp", "/home/a/libcustom_ops.so"}));
+  EXPECT_TRUE(is_users_code({"solve()", "app.cpp", "/library/app"}));
+  EXPECT_FALSE(is_users_code({"sgemm", "/opt/libcublas.so.13", "/opt/libcublas.so.13"}));
   EXPECT_FALSE(is_users_code({"f", "torch/nn/modules/module.py"}));
   EXPECT_FALSE(is_users_code({"f", "<frozen importlib._bootstrap>"}));
   EXPECT_FALSE(is_users_code({"cudaMalloc", "/opt/app", "/opt/app"}));
