@@ -17,6 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kDeepestFolder = 8;
+constexpr std::size_t kDateLength = 10;
 constexpr std::size_t kMostEntries = 20'000;
 
 struct Candidate : FoundTrace {
@@ -122,7 +123,12 @@ void keep_one_format(std::vector<Candidate>& files) {
 std::size_t keep_newest_run(std::vector<Candidate>& files) {
   const auto run_of = [](const Candidate& file) {
     const fs::path folder = file.path.parent_path();
-    return folder.parent_path().filename() == "profile" ? folder.filename() : fs::path();
+    // Users have folders called profile too, as in profile/rank0.
+    const bool is_run = folder.parent_path().filename() == "profile" &&
+                        (folder.parent_path().parent_path().filename() == "plugins" ||
+                         (folder.filename().native().size() >= kDateLength &&
+                          folder.filename().native().starts_with("20")));
+    return is_run ? folder.filename() : fs::path();
   };
   fs::path newest;
   for (const Candidate& file : files) newest = std::max(newest, run_of(file));

@@ -67,6 +67,15 @@ def test_two_runs_are_not_taken_for_two_ranks(gpuwhy):
     assert "several runs" in report["warnings"][0]
 
 
+def test_ranks_in_folders_of_their_own_are_one_run(gpuwhy):
+    for rank, file in enumerate(sorted(write_ranks(gpuwhy.folder / "job", LOPSIDED).iterdir())):
+        folder = gpuwhy.folder / f"profile/rank{rank}"
+        folder.mkdir(parents=True)
+        file.rename(folder / file.name)
+    report = gpuwhy.report("profile")
+    assert (report["ranks"]["count"], report["warnings"]) == (4, [])
+
+
 def test_an_export_shows_the_straggler_and_spares_the_inputs(gpuwhy):
     folder = write_ranks(gpuwhy.folder / "job", LOPSIDED)
     gpuwhy.report(folder, "--perfetto", "out.json")
