@@ -43,7 +43,6 @@ std::optional<uid_t> real_uid(std::int64_t pid) {
   return std::nullopt;
 }
 
-// Remembered, since the answer may come over a network.
 // Not every Slurm names its cgroups after the job. Only one's own processes show their variables.
 Workload workload_of_process(std::int64_t pid) {
   constexpr std::string_view kJob = "SLURM_JOB_ID=";
