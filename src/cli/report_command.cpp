@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/inputs.hpp"
@@ -20,25 +18,16 @@ std::optional<Nanos> as_time(std::optional<double> seconds, const std::string& f
   return static_cast<Nanos>(*seconds * kSecond);
 }
 
-void check_exports(const ReportFlags& flags) {
-  check_export_path(flags.html, flags.paths);
-  check_export_path(flags.perfetto, flags.paths);
-  const auto resolved = [](const std::string& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-  };
-  if (!flags.html.empty() && !flags.perfetto.empty() &&
-      resolved(flags.html) == resolved(flags.perfetto)) {
-    throw UserError("--html and --perfetto name the same file. Give each its own.");
-  }
-}
-
 }  // namespace
 
 int report_command(const ReportFlags& flags) {
   const AnalysisOptions options{as_time(flags.from, "--from"), as_time(flags.to, "--to"),
                                 parse_what_ifs(flags.what_if), !flags.html.empty(),
                                 !flags.html.empty() || !flags.perfetto.empty()};
-  check_exports(flags);
+  check_export_path(flags.html, flags.paths);
+  check_export_path(flags.perfetto, flags.paths);
+  if (is_same_file(flags.html, flags.perfetto))
+    throw UserError("--html and --perfetto name the same file. Give each its own.");
   const Analysed result = analyse_paths(flags.paths, options);
   if (!flags.html.empty()) {
     write_export(flags.html,

@@ -24,19 +24,20 @@ std::vector<OtherGpu> parse_what_ifs(const std::vector<std::string>& typed) {
   return gpus;
 }
 
+bool is_same_file(const fs::path& one, const fs::path& other) {
+  return !one.empty() && !other.empty() &&
+         fs::weakly_canonical(fs::absolute(one)) == fs::weakly_canonical(fs::absolute(other));
+}
+
 void check_export_path(const std::string& path, const std::vector<std::string>& inputs) {
   if (path.empty()) return;
   if (fs::is_directory(path) || !fs::is_directory(fs::absolute(path).parent_path())) {
     throw UserError("cannot write " + path + ". Name a file in a folder that exists.");
   }
+  const auto is_target = [&](const fs::path& file) { return is_same_file(file, path); };
   const bool is_input = std::ranges::any_of(inputs, [&](const std::string& input) {
-    if (input.empty()) return false;
-    const fs::path target = fs::weakly_canonical(fs::absolute(path));
-    const auto is_target = [&](const fs::path& file) {
-      return fs::weakly_canonical(fs::absolute(file)) == target;
-    };
     return is_target(input) ||
-           (fs::is_directory(input) && fs::exists(target) &&
+           (fs::is_directory(input) && fs::exists(path) &&
             std::ranges::any_of(find_traces({input}).files, is_target, &FoundTrace::path));
   });
   if (is_input || (fs::is_regular_file(path) && has_recording_header(InputStream(path).ahead()))) {

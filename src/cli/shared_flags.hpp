@@ -1,6 +1,7 @@
 // What `profile` and `report` do alike with their flags.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
@@ -10,6 +11,9 @@
 namespace gpuwhy {
 
 std::vector<OtherGpu> parse_what_ifs(const std::vector<std::string>& typed);
+
+// Neither need exist yet. An empty path names no file.
+bool is_same_file(const std::filesystem::path& one, const std::filesystem::path& other);
 
 // Throws UserError if `path` has no folder, or holds a recording or a trace that would be lost.
 void check_export_path(const std::string& path, const std::vector<std::string>& inputs);
