@@ -185,14 +185,14 @@ std::vector<std::uint64_t> Unwinder::unwind(const StackSnapshot& snapshot) {
       return frame.function == "main" || contains_any(frame.function, {"start_thread", "clone"});
     });
   };
-  if (snapshot.frame_pointer != 0 || reaches_root(addresses)) return addresses;
+  if (addresses.empty() || snapshot.frame_pointer != 0 || reaches_root(addresses)) return addresses;
   // The kernel does not show a blocked thread's frame pointer. Try each slot that holds a pointer
   // further up the stack, and believe one only if the stack then unwinds to its root.
   // Earlier calls leave such slots behind too, so those whose caller fits are tried first.
   StackSnapshot guess = snapshot;
   const std::size_t searched = std::min<std::size_t>(snapshot.memory.size(), 2048);
   for (const bool must_fit : {true, false}) {
-    for (std::size_t offset = 0; !addresses.empty() && offset + 16 <= searched; offset += 8) {
+    for (std::size_t offset = 0; offset + 16 <= searched; offset += 8) {
       std::array<std::uint64_t, 2> slot{};
       std::memcpy(slot.data(), &snapshot.memory[offset], sizeof slot);
       const auto [saved, return_address] = slot;
