@@ -61,6 +61,26 @@ def test_cupti_goes_if_the_launching_threads_can_be_held(fake, launching, settin
     assert observed == [str(int(stays))]
 
 
+def test_the_recorders_threads_rest_while_cupti_is_away(fake):
+    program = """
+        import pathlib, re
+
+        def sleeps():
+            statuses = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/status")]
+            own = "".join(status for status in statuses if status.startswith("Name:\\tgpuwhy-"))
+            return sum(map(int, re.findall(r"\\nvoluntary_ctxt_switches:\\s(\\d+)", own)))
+
+        launch_until(6.5)
+        before = sleeps()
+        launch_until(7.5)
+        print(before, sleeps())
+    """
+    before, after = map(int, record(fake, program)[0])
+    if before == 0:
+        pytest.skip("this kernel does not count a thread's sleeps")
+    assert after - before <= 12
+
+
 @pytest.mark.parametrize("delay, stays", [("0", True), ("1", False)])
 def test_cupti_goes_after_the_duration_unless_it_traced_from_the_start(fake, delay, stays):
     program = "launch_until(3); print(gpu.driver.fakeIsObserved())"

@@ -47,6 +47,25 @@ void Sampler::start() {
   start_thread("gpuwhy-sampler", [this] { run(); });
 }
 
+void Sampler::stop() {
+  const std::lock_guard lock(pause_mutex_);
+  running_ = false;
+  pause_ended_.notify_one();
+}
+
+void Sampler::set_paused(bool paused) {
+  const std::lock_guard lock(pause_mutex_);
+  paused_ = paused;
+  if (!paused_) pause_ended_.notify_one();
+}
+
+bool Sampler::sleep_through_pause() {
+  std::unique_lock lock(pause_mutex_);
+  const bool was_paused = paused_;
+  pause_ended_.wait(lock, [&] { return !paused_ || !running_; });
+  return was_paused;
+}
+
 void Sampler::watch(pid_t thread) {
   const std::lock_guard lock(watch_mutex_);
   if (std::ranges::any_of(slots_, [&](const Slot& slot) { return slot.thread == thread; })) return;
@@ -62,8 +81,7 @@ void Sampler::run() {
   Nanos previous = started;
   Nanos next_mappings = started;
   while (running_) {
-    if (paused_) {
-      std::this_thread::sleep_for(std::chrono::nanoseconds(kLatePeriod));
+    if (sleep_through_pause()) {
       started = previous = monotonic_now();
       continue;
     }

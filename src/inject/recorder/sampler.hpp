@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <condition_variable>
 #include <memory>
 
 #include "format/call_kind.hpp"
@@ -17,8 +18,8 @@ class Sampler {
   Sampler(Journal& journal, Journal& raw_stacks) : journal_(journal), raw_stacks_(raw_stacks) {}
 
   void start();
-  void stop() { running_ = false; }
-  void set_paused(bool paused) { paused_ = paused; }
+  void stop();
+  void set_paused(bool paused);
   void watch(pid_t thread);
   // Records the calling thread's stack, unless calls of this kind come too often.
   void capture_call_site(CallKind kind, rec::Field correlation);
@@ -31,6 +32,8 @@ class Sampler {
   };
 
   void run();
+  // True if there was a pause.
+  bool sleep_through_pause();
   void sample(Slot& slot, Nanos period, const std::vector<PythonStacks::Thread>& python_threads);
   void sample_native(Slot& slot, rec::ThreadState state, Nanos period);
   void record_mappings();
@@ -39,7 +42,9 @@ class Sampler {
   Journal& journal_;
   Journal& raw_stacks_;
   std::atomic<bool> running_ = false;
-  std::atomic<bool> paused_ = false;
+  std::mutex pause_mutex_;
+  std::condition_variable pause_ended_;
+  bool paused_ = false;
   std::unique_ptr<PythonStacks> python_;
   bool native_ = false;
   std::mutex watch_mutex_;

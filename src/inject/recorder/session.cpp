@@ -126,7 +126,8 @@ Nanos Session::time_to_next_flush() const {
   const auto window = plan_.window_from(now);
   if (!window || !plan_.is_partial()) return kFlushPeriod;
   const Nanos change = plan_.launched + (plan_.traces_at(now) ? window->end : window->start);
-  return std::min(change - now, plan_.sample ? kSamplingFlushPeriod : kFlushPeriod);
+  const bool is_urgent = plan_.sample && (tracing_ || !tracer_.has_parted());
+  return std::min(change - now, is_urgent ? kSamplingFlushPeriod : kFlushPeriod);
 }
 
 void Session::follow_plan() {

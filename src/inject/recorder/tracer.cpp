@@ -202,7 +202,7 @@ void Tracer::set_tracing(bool on) {
     if (!on) record_change(rec::TracingChange::off, monotonic_now());
     watch_launches(!on);
     finish_switch(switch_activities(on));
-  } else if (parting_.state() == Parting::State::done) {
+  } else if (has_parted()) {
     policy_.bring_back([this] { come_back(); });
   }
   window_is_overdue_ = attached_ && on && !tracing_;

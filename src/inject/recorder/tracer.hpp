@@ -25,6 +25,7 @@ class Tracer {
   // For the writer thread.
   void set_tracing(bool on);
   std::int64_t operations() const { return operations_; }
+  bool has_parted() const { return parting_.state() == Parting::State::done; }
   // Moves what CUPTI holds into the journal.
   void collect(bool exiting);
   // CUPTI must neither go nor come while the program runs its exit handlers.
