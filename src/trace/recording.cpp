@@ -15,6 +15,8 @@ namespace {
 
 // Measured by benchmarks/overhead.py.
 constexpr ProfilerCost kRecorderCost{.share = 0.19, .limit = 4 * kMicrosecond};
+// Tracing that begins in mid-run takes in the whole API. Measured by benchmarks/sampling.py.
+constexpr ProfilerCost kCostAfterGap{.share = 0.37, .limit = 8 * kMicrosecond};
 
 template <class Enum>
 Enum at_most(Enum value, Enum last, Enum otherwise) {
@@ -96,7 +98,7 @@ class RecordingReader {
     if (trace().ranks.empty()) trace().ranks[0] = launcher_rank_;
     close_excerpts();
     trace().covers_start = true;
-    trace().profiler_cost = kRecorderCost;
+    trace().profiler_cost = has_gaps_ ? kCostAfterGap : kRecorderCost;
     trace().stacks_are_sampled = true;
     if (holes_.empty() && !nameless_from_) return builder_.finish(started_, end);
     const Interval whole = longest_whole_stretch(end.value_or(0));

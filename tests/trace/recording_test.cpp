@@ -39,6 +39,23 @@ TEST(Recording, KeepsProcessesApartAndKnowsGpusByUuid) {
   EXPECT_EQ(analyse(trace).devices[0].memory.peak, 1000) << "the first process had ended";
 }
 
+TEST(Recording, AllowsMoreForItsOwnCostIfTracingBeganInMidRun) {
+  const auto share_for = [](rec::Launch launch) {
+    RecordWriter out(9);
+    out.add(launch);
+    const std::string launcher = compress_chunk(out.take_payload());
+    return read_recording(file_header() + launcher + process_using("a", 1, 1000))
+        .profiler_cost.share;
+  };
+  rec::Launch whole{}, first_part{}, delayed{}, sampled{};
+  first_part.duration = kSecond;
+  delayed.delay = 1;
+  sampled.sample = 1;
+  EXPECT_EQ(share_for(first_part), share_for(whole));
+  EXPECT_GT(share_for(delayed), 1.5 * share_for(whole));
+  EXPECT_EQ(share_for(sampled), share_for(delayed));
+}
+
 TEST(Recording, PutsTheHostsOfAJobOnOneClock) {
   constexpr Nanos kNow = 1'800'000'000 * kSecond;
   std::string file = file_header();
