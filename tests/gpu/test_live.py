@@ -138,6 +138,16 @@ def test_part_of_a_long_job(gpuwhy, flags):
     assert "torch.tanh" in gpuwhy.source_at(report["locations"][0])
 
 
+def test_long_job_in_cpp_with_cupti_released_on_request(gpuwhy):
+    program = [gpuwhy.build / "examples/pipeline", "gpu", "4000"]
+    setting = {"GPUWHY_RELEASE_CUPTI": "1"}
+    assert gpuwhy("profile", "--sample", "-o", "run.gpuwhy", *program, env=setting).returncode == 0
+    report = gpuwhy.report("run.gpuwhy")
+    assert (report["verdict"]["cause"], report["warnings"]) == ("sync", [])
+    assert len(report["windows"]) >= 3
+    assert "cudaEventSynchronize" in gpuwhy.source_at(report["locations"][0])
+
+
 @pytest.mark.parametrize("program", ["threads", "captures_and_threads", "rare_graph", "training"])
 @pytest.mark.modules("cupy")
 def test_long_jobs_survive_sampling_on_a_crowded_gpu(gpuwhy, program):
