@@ -66,7 +66,8 @@ def test_the_recorders_threads_rest_while_cupti_is_away(fake):
         import pathlib, re
 
         def sleeps():
-            statuses = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/status")]
+            threads = pathlib.Path("/proc/self/task").iterdir()
+            statuses = [(thread / "status").read_text() for thread in threads]
             own = "".join(status for status in statuses if status.startswith("Name:\\tgpuwhy-"))
             return sum(map(int, re.findall(r"\\nvoluntary_ctxt_switches:\\s(\\d+)", own)))
 
