@@ -2,13 +2,11 @@
 
 import gzip
 import json
-import os
-import pty
-import subprocess
 
 import foreign_files as files
 import pytest
 from generated_traces import Job, write_trace
+from terminals import in_terminal
 
 
 def write(gpuwhy, name, content):
@@ -179,11 +177,9 @@ def test_an_endless_event_is_refused(gpuwhy):
 
 def test_progress_shows_only_on_a_terminal(gpuwhy):
     trace = write_trace(gpuwhy.folder / "large", Job(350))
-    assert gpuwhy("report", trace).stderr == ""
-    screen, terminal = pty.openpty()
-    subprocess.run(
-        [gpuwhy.path, "report", trace], stdout=subprocess.DEVNULL, stderr=terminal, check=True
-    )
-    shown = os.read(screen, 65536)
-    assert b"Reading" in shown
-    assert shown.endswith(b" \r")
+    piped = gpuwhy("report", trace)
+    assert piped.stderr == ""
+    screen, status = in_terminal(gpuwhy, ["report", trace], {"NO_COLOR": "1"})
+    progress, _, report = screen.partition("\r" + " " * 39 + "\r")
+    assert (status, progress.split()[0], progress.split()[-1]) == (0, "Reading", "Analysing")
+    assert report.split() == piped.stdout.split()

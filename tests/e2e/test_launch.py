@@ -1,12 +1,12 @@
 """Under `gpuwhy profile`, a program's surroundings are as they would be without it."""
 
 import os
-import pty
 import signal
 import subprocess
 import sys
 
 import pytest
+from terminals import in_terminal
 
 COUNTS_SIGNALS = """
     seen = []
@@ -52,23 +52,6 @@ def test_a_signal_arrives_exactly_once(fake, send, number):
         send(running.pid, number)
         output, _ = running.communicate(timeout=60)
     assert (running.returncode, output) == (0, f"{int(number)}\n")
-
-
-def in_terminal(gpuwhy, words, env, typed=b""):
-    pid, terminal = pty.fork()
-    if pid == 0:
-        os.chdir(gpuwhy.folder)
-        os.execve(gpuwhy.path, [gpuwhy.path, *map(str, words)], gpuwhy.environment | env)
-    screen = b""
-    try:
-        while block := os.read(terminal, 4096):
-            screen += block
-            if typed and b"ready" in screen:
-                os.write(terminal, typed)
-                typed = b""
-    except OSError:
-        os.close(terminal)
-    return screen.decode(), os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
 def test_ctrl_c_gives_a_report_and_the_programs_death(fake):

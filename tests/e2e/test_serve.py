@@ -109,7 +109,7 @@ def test_stalled_clients_block_nobody(serve):
         assert fetch(port)[0] == 200
         # The scrape did not have to wait until they were thrown out.
         stalled[0].sendall(b"ics HTTP/1.1\r\n\r\n")
-        assert stalled[0].recv(15) == b"HTTP/1.1 200 OK"
+        assert stalled[0].recv(15, socket.MSG_WAITALL) == b"HTTP/1.1 200 OK"
 
 
 @pytest.mark.unsanitized("it measures memory")
