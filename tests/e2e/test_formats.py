@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 
 import foreign_files as files
 import pytest
@@ -183,3 +184,6 @@ def test_progress_shows_only_on_a_terminal(gpuwhy):
     progress, _, report = screen.partition("\r" + " " * 39 + "\r")
     assert (status, progress.split()[0], progress.split()[-1]) == (0, "Reading", "Analysing")
     assert report.split() == piped.stdout.split()
+    with open(os.devnull, "w") as nowhere:
+        screen, status = in_terminal(gpuwhy, ["report", trace], {}, stdout=nowhere)
+    assert (status, "Reading" in screen, screen.endswith(" \r")) == (0, True, True)
