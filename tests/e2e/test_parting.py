@@ -84,7 +84,15 @@ def test_the_recorders_threads_rest_while_cupti_is_away(fake):
 
 @pytest.mark.parametrize("delay, stays", [("0", True), ("1", False)])
 def test_cupti_goes_after_the_duration_unless_it_traced_from_the_start(fake, delay, stays):
-    program = "launch_until(3); print(gpu.driver.fakeIsObserved())"
+    # Under TSan the fake can launch faster than the writer decodes, and a backlog would use up the
+    # short time that CUPTI has to go in. Only the rate after the window decides whether it goes.
+    program = f"""
+        while age() < {delay} + 1:
+            gpu.launch()
+            time.sleep(0.005)
+        launch_until(3.5)
+        print(gpu.driver.fakeIsObserved())
+    """
     observed, report = record(fake, program, flags=["--delay", delay, "--duration", "1"])
     assert (observed, report["warnings"]) == ([str(int(stays))], [])
 
