@@ -74,10 +74,8 @@ TracingPlan plan_of(const ProfileFlags& flags) {
                    .light = flags.light || flags.steps > 0 || flags.range,
                    .steps = flags.steps,
                    .range = flags.range.value_or("")};
-  if (flags.pid != 0 && !flags.for_python) {
-    if (flags.steps == 0 && !flags.range) plan.duration = kAttachedTime;
-    if (!plan.light) plan.delay = kTimingLead;
-  }
+  if (flags.pid != 0 && !flags.for_python && flags.steps == 0 && !flags.range)
+    plan.duration = kAttachedTime;
   if (!flags.delay.empty()) plan.delay = parse_time(flags.delay, "--delay");
   if (!flags.duration.empty()) {
     plan.duration = parse_time(flags.duration, "--duration");
@@ -111,8 +109,9 @@ std::filesystem::path attach(const ProfileFlags& flags, const RunRequest& reques
                          is_coarse ? "watching" : "recording", flags.pid,
                          is_coarse ? " from outside" : ""));
   };
+  const bool times_steps_first = !flags.for_python && !request.plan.light && flags.delay.empty();
   return record_running_job(
-      {flags.pid, flags.for_python, [] { return is_interrupted != 0; }, on_start}, request);
+      {flags.pid, flags.for_python, times_steps_first, [] { return is_interrupted != 0; }, on_start}, request);
 }
 
 }  // namespace

@@ -44,7 +44,6 @@ struct TracingPlan {
   std::int64_t most_activities_in(const Window& window) const;
   // The last moments of a delay are light, to time the steps that tracing will slow.
   Level level_at(Nanos now) const;
-  bool traces_at(Nanos now) const { return level_at(now) == Level::traced; }
 
   // Whether only capture windows are kept, with totals between them.
   bool is_bounded() const { return !full && !sample; }

@@ -60,9 +60,18 @@ Session::Session(rec::Field source, bool stands_by)
       raw_stacks_(source, journal_),
       sampler_(journal_, raw_stacks_),
       labeller_(journal_, sampler_, [this] { wake_writer(); }),
-      tracer_(journal_, sampler_, labeller_, [this](bool starts) {
-        starts ? void(enter_range(kProfilerApiRange)) : leave_chosen_range();
-      }) {}
+      tracer_(journal_, sampler_, labeller_, [this](Tracer::Event event) { on_event(event); }) {}
+
+void Session::on_event(Tracer::Event event) {
+  switch (event) {
+    case Tracer::Event::profiler_start:
+      return void(enter_range(kProfilerApiRange));
+    case Tracer::Event::profiler_stop:
+      return leave_chosen_range();
+    case Tracer::Event::managed_memory:
+      return await_flush(Ending::none, kSwitchTimeLimit);
+  }
+}
 
 void Session::install_process_hooks() {
   std::atexit(finish);

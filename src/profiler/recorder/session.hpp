@@ -45,6 +45,7 @@ class Session {
   static void make_way();
 
   bool begin(const std::string& folder, const TracingPlan& plan);
+  void on_event(Tracer::Event event);
   bool attach_tracer();
   void watch_other_profilers();
   void serve_requests();

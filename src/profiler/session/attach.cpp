@@ -47,7 +47,7 @@ void wake_recorders(const AttachRequest& attach, const RunningJob& job, LiveReco
       return std::filesystem::exists(end_marker(folder, process, false)) || has_exited(process);
     });
   };
-  const auto unanswered = [&] { return job.standing_by.size() + 1 - count_parts(folder); };
+  const auto unanswered = [&] { return job.standing_by.size() - count_recorders(folder); };
   wait_until([&] { return unanswered() == 0 || is_done() || attach.is_interrupted(); });
   if (unanswered() == job.standing_by.size()) {
     throw UserError(fmt::format(
@@ -110,7 +110,13 @@ std::filesystem::path record_running_job(const AttachRequest& attach, RunRequest
   const bool stands_by = !job.standing_by.empty();
   request.command = job.command;
   request.plan.attached = true;
-  if (!stands_by) request.plan = plan_from_outside(request.plan, attach.process);
+  if (!stands_by) {
+    const Nanos start = monotonic_now() + request.plan.delay;
+    request.plan = plan_from_outside(request.plan, attach.process);
+    while (monotonic_now() < start && !attach.is_interrupted()) pause_for(kAttachTick);
+  } else if (attach.times_steps_first) {
+    request.plan.delay = kTimingLead;
+  }
   const auto refuse = [](std::error_code error) {
     if (error)
       throw UserError("cannot write a recording (" + error.message() +

@@ -7,6 +7,7 @@ namespace gpuwhy {
 struct AttachRequest {
   pid_t process = 0;
   bool alone = false;  // without its children and the other ranks
+  bool times_steps_first = false;
   std::function<bool()> is_interrupted;
   // Called once every process records. `is_coarse` if that is only from outside.
   std::function<void(bool is_coarse)> on_start;

@@ -73,6 +73,12 @@ std::size_t count_parts(const fs::path& folder) {
   return files_with(folder, kPartExtension).size();
 }
 
+std::size_t count_recorders(const fs::path& folder) {
+  return std::ranges::count_if(files_with(folder, kPartExtension), [](const fs::path& part) {
+    return part.filename() != kLauncherPart && part.filename() != kFramesPart;
+  });
+}
+
 bool shows_unused_gpu(const fs::path& folder) {
   // Large parts are not worth reading twice: only GPU work makes them so.
   constexpr std::uintmax_t kLarge = 1 << 20;

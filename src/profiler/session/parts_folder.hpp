@@ -10,6 +10,8 @@ std::filesystem::path parts_folder_of(const std::filesystem::path& recording);
 
 // 0 for anything but a folder of parts.
 std::size_t count_parts(const std::filesystem::path& folder);
+// Those that the program's processes wrote.
+std::size_t count_recorders(const std::filesystem::path& folder);
 
 // Whether the parts prove that there was no GPU work.
 bool shows_unused_gpu(const std::filesystem::path& folder);

@@ -67,7 +67,7 @@ class Supervisor {
 
   // A process that is left running may yet start CUDA.
   void note_background_work(Program& program) {
-    if (count_parts(recording_.folder()) > 1) return;
+    if (count_recorders(recording_.folder()) > 0) return;
     // Helpers such as Python's resource tracker end a moment after their parent.
     const Nanos deadline = monotonic_now() + kSecond;
     program.wait_for_orphans([&] {
@@ -90,7 +90,7 @@ class Supervisor {
   fs::path save() {
     recording_.stop_watching();
     const fs::path& folder = recording_.folder();
-    const bool has_parts = count_parts(folder) > 1;
+    const bool has_parts = count_recorders(folder) > 0;
     for (const auto& finding : blind_spots_.findings(has_parts))
       recording_.note_blind_spot(finding);
     if (blind_spots_.recorded_processes() > 0 && !has_parts) {

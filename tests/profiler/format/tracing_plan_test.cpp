@@ -6,6 +6,8 @@
 namespace gpuwhy {
 namespace {
 
+bool traces_at(const TracingPlan& plan, Nanos now) { return plan.level_at(now) == Level::traced; }
+
 int windows_until(const TracingPlan& plan, Nanos end) {
   int count = 0;
   for (auto window = plan.window_from(0); window && window->start < end;
@@ -38,9 +40,9 @@ RC_GTEST_PROP(TracingPlan, TracesOnlyBetweenItsDelayAndItsEnd, (bool sample)) {
   const Nanos elapsed = time();
   const bool inside =
       elapsed >= plan.delay && (plan.duration == 0 || elapsed < plan.delay + plan.duration);
-  const bool traces = plan.traces_at(plan.launched + elapsed);
+  const bool traces = traces_at(plan, plan.launched + elapsed);
   RC_ASSERT(inside == traces || (sample && inside));
-  RC_ASSERT(plan.traces_at(plan.launched + plan.delay));
+  RC_ASSERT(traces_at(plan, plan.launched + plan.delay));
 
   const TracingPlan copy = TracingPlan::decode(plan.encode().c_str());
   RC_ASSERT(copy.delay == plan.delay && copy.duration == plan.duration && copy.sample == sample);
@@ -63,7 +65,7 @@ RC_GTEST_PROP(TracingPlan, EndsWhenItIsToldToAndNeverLater, (bool light)) {
   TracingPlan cut = plan;
   cut.end_by(end);
   RC_ASSERT(cut.is_over(now) == (now >= end || plan.is_over(now)));
-  RC_ASSERT(cut.traces_at(now) == (now < end && plan.traces_at(now)));
+  RC_ASSERT(traces_at(cut, now) == (now < end && traces_at(plan, now)));
 }
 
 TEST(TracingPlan, TimesStepsOnlyInTheLastMomentsOfADelay) {

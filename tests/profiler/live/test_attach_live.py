@@ -15,12 +15,17 @@ CAUSES = {"pytorch": "launch", "graphs_and_threads": None, "jax": "gpu", "cupy":
 
 
 @pytest.mark.parametrize(("name", "cause"), CAUSES.items())
-def test_a_running_job_is_judged_and_survives_many_attaches(gpuwhy, name, cause):
+def test_a_running_job_is_judged(gpuwhy, name, cause):
     with Job(gpuwhy, [*PROGRAM, name]) as job:
         report = job.attach("--duration", "2s")
         print(name, report["verdict"], report["steps"], report["gpu_time"]["with_line"])
         assert report["verdict"]["cause"] == cause or not cause
         assert report["steps"]["untraced_ms"] or not cause
+
+
+@pytest.mark.parametrize("name", CAUSES)
+def test_a_running_job_survives_many_attaches(gpuwhy, name):
+    with Job(gpuwhy, [*PROGRAM, name]) as job:
         for _ in range(int(os.environ.get("GPUWHY_STRESS_RUNS", "50"))):
             assert job.attach("--delay", "0", "--duration", "500ms")["devices"][0]["operations"] > 0
         killed = job.start_attaching("--delay", "0", "--duration", "1h")

@@ -103,6 +103,19 @@ def test_text_generation(gpuwhy):
     assert 50 <= report["steps"]["count"] <= 60
 
 
+@pytest.mark.modules("cupy")
+def test_page_faults_in_managed_memory(gpuwhy):
+    report = workload(gpuwhy, "page_faults")
+    fix = next(row for row in report["what_if"] if row.get("rule") == "prefetch")
+    seconds = [
+        float(subprocess.check_output([sys.executable, WORKLOADS, name]))
+        for name in ("page_faults", "prefetched")
+    ]
+    print(fix, seconds, gpuwhy.last.stdout)
+    assert fix["speedup"] == pytest.approx(seconds[0] / seconds[1], rel=0.3)
+    assert "prefetch" not in [row.get("rule") for row in workload(gpuwhy, "prefetched")["what_if"]]
+
+
 def test_out_of_memory(gpuwhy):
     report = workload(gpuwhy, "out_of_memory", status=1)
     assert report["failed_calls"][0]["error"] == "out of memory"

@@ -287,6 +287,30 @@ def slow_second_rank():
     torch.distributed.destroy_process_group()
 
 
+def page_faults(prefetch=False):
+    import ctypes
+
+    import cupy
+    from cupy.cuda import runtime
+
+    size = 64 << 20
+    memory = cupy.cuda.malloc_managed(size)
+    values = cupy.ndarray(size // 4, "float32", memory)
+    for step in range(45):
+        if step == 5:
+            start = time.perf_counter()
+        ctypes.memset(memory.ptr, 0, size)
+        if prefetch:
+            runtime.memPrefetchAsync(memory.ptr, size, 0, 0)
+        values += 1
+        runtime.deviceSynchronize()
+    print((time.perf_counter() - start) / 40)
+
+
+def prefetched():
+    page_faults(prefetch=True)
+
+
 def one_shot():
     import torch
 

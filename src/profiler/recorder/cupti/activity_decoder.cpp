@@ -67,6 +67,20 @@ void ActivityDecoder::add_copy(const Copy& copy) {
   add_activity(copy, activity);
 }
 
+void ActivityDecoder::add_migration(const CUpti_ActivityUnifiedMemoryCounter3& counter) {
+  const bool is_upload =
+      counter.counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD;
+  // No call launches it, and it is on no stream.
+  const struct {
+    std::uint64_t start, end;
+    std::uint32_t deviceId, streamId = 0, correlationId = 0;
+  } reported{counter.start, counter.end, is_upload ? counter.dstId : counter.srcId};
+  add_activity(reported,
+               {.kind = is_upload ? rec::ActivityKind::to_device : rec::ActivityKind::to_host,
+                .size = field(counter.value),
+                .host_memory = rec::HostMemory::managed});
+}
+
 void ActivityDecoder::add_call(const CUpti_ActivityAPI& call, const ApiFunction& function) {
   const auto thread = static_cast<pid_t>(call.threadId);
   if (!function.traced || thread == own_thread_ || call.start == 0 || call.end < call.start) return;
@@ -142,6 +156,9 @@ void ActivityDecoder::decode(const CUpti_Activity& record) {
       add_activity(set, {.kind = rec::ActivityKind::set, .size = field(set.bytes)});
       break;
     }
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      add_migration(as<CUpti_ActivityUnifiedMemoryCounter3>(record));
+      break;
     case CUPTI_ACTIVITY_KIND_RUNTIME:
     case CUPTI_ACTIVITY_KIND_DRIVER: {
       const auto& call = as<CUpti_ActivityAPI>(record);

@@ -34,6 +34,7 @@ class ActivityDecoder {
   void add_activity(const CuptiRecord& reported, rec::GpuActivity activity, const char* name = "");
   template <class Copy>
   void add_copy(const Copy& copy);
+  void add_migration(const CUpti_ActivityUnifiedMemoryCounter3& counter);
   void add_call(const CUpti_ActivityAPI& call, const ApiFunction& function);
   void add_memory(const CUpti_ActivityMemory4& memory);
   bool keeps_uncaptured(const ApiFunction& function, rec::Call& call);

@@ -26,6 +26,7 @@ struct Cupti {
   GPUWHY_CUPTI(cuptiActivityRegisterTimestampCallback);
   GPUWHY_CUPTI(cuptiActivityRegisterCallbacks);
   GPUWHY_CUPTI(cuptiActivitySetAttribute);
+  GPUWHY_CUPTI(cuptiActivityConfigureUnifiedMemoryCounter);
   GPUWHY_CUPTI(cuptiActivityEnable);
   GPUWHY_CUPTI(cuptiActivityDisable);
   GPUWHY_CUPTI(cuptiActivityFlushAll);

@@ -156,6 +156,25 @@ CUptiResult Tracer::switch_activities(bool on) {
   return CUPTI_SUCCESS;
 }
 
+// Only for a program that has managed memory, since the driver then logs every migration.
+void Tracer::switch_migrations(bool on) {
+  on = on && has_managed_memory_;
+  if (std::exchange(traces_migrations_, on) == on) return;
+  if (!on) return void(cupti_->cuptiActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER));
+  constexpr auto kScope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES;
+  std::array<CUpti_ActivityUnifiedMemoryCounterConfig, 2> counters{
+      {{kScope, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD, 0, 1},
+       {kScope, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH, 0, 1}}};
+  CUptiResult result =
+      cupti_->cuptiActivityConfigureUnifiedMemoryCounter(counters.data(), counters.size());
+  if (result == CUPTI_SUCCESS)
+    result = cupti_->cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  if (result == CUPTI_SUCCESS) return;
+  journal_.problem(rec::ProblemKind::note,
+                   "page faults in managed memory count as kernel time, since CUPTI refused to "
+                   "report them (" + cupti_->describe(result) + ").");
+}
+
 void Tracer::switch_calls(const ApiTable& api, bool on) {
   const bool runtime = api.domain() == CUPTI_CB_DOMAIN_RUNTIME_API;
   const auto trace_one =
@@ -208,7 +227,9 @@ void Tracer::record_change(rec::TracingChange change, Nanos time) {
 // A start is recorded after switching and an end before, so a window is never too wide.
 void Tracer::set_level(Level level, Nanos due) {
   using enum rec::TracingChange;
-  if (!attached_ || level_ == level || !can_open_window()) return;
+  if (!attached_ || !can_open_window()) return;
+  switch_migrations(level == Level::traced);
+  if (level_ == level) return;
   const Level before = level_.exchange(level);
   const bool ends_range = before == Level::traced && !plan_.range.empty();
   if (before != Level::off) record_change(ends_range ? end_of_range : off, due);
@@ -269,9 +290,13 @@ void Tracer::on_call(const ApiFunction& function, const CUpti_CallbackData& call
   if (!entering && issues_work(function.kind) && call.context != nullptr && !context_exists_)
     context_exists_ = true;
   if (function.kind == CallKind::other && is_profiler_call(function.name)) {
-    if (!entering) on_profiler_call_(function.name.ends_with("Start"));
+    if (!entering)
+      on_event_(function.name.ends_with("Start") ? Event::profiler_start : Event::profiler_stop);
     return;
   }
+  if (!entering && function.kind == CallKind::allocate && function.name.ends_with("Managed") &&
+      !has_managed_memory_.exchange(true))
+    on_event_(Event::managed_memory);
   if (level == Level::light)
     entering ? launch_log_->enter(function, call) : launch_log_->leave(call);
   if (entering && issues_work(function.kind)) labeller_.on_launch(function.kind, correlation);
@@ -357,6 +382,7 @@ void Tracer::record_takeover() {
 void Tracer::detach() {
   labeller_.stop();
   if (!attached_.exchange(false)) return;
+  switch_migrations(false);
   if (level_.exchange(Level::off) == Level::traced) switch_activities(false);
   switch_callbacks();
 }

@@ -20,13 +20,12 @@ namespace gpuwhy::recorder {
 // some cost, but it or the re-attach can crash any thread that is inside CUDA at that moment.
 class Tracer {
  public:
-  // `on_profiler_call` is told of cudaProfilerStart, with true, and of cudaProfilerStop.
+  // What a thread of the program does that calls for a switch. It waits while that is made.
+  enum class Event { profiler_start, profiler_stop, managed_memory };
+
   Tracer(Journal& journal, Sampler& sampler, Labeller& labeller,
-         std::function<void(bool)> on_profiler_call)
-      : journal_(journal),
-        sampler_(sampler),
-        labeller_(labeller),
-        on_profiler_call_(std::move(on_profiler_call)) {}
+         std::function<void(Event)> on_event)
+      : journal_(journal), sampler_(sampler), labeller_(labeller), on_event_(std::move(on_event)) {}
 
   // For each recording. On failure, records why and tells the user.
   bool attach(const TracingPlan& plan, Level level);
@@ -54,6 +53,7 @@ class Tracer {
   void switch_callbacks();
   bool can_open_window() const;
   CUptiResult switch_activities(bool on);
+  void switch_migrations(bool on);
   void switch_calls(const ApiTable& api, bool on);
   void record_change(rec::TracingChange change, Nanos time);
   void decode(const BufferPool::Buffer& buffer);
@@ -71,7 +71,7 @@ class Tracer {
   Journal& journal_;
   Sampler& sampler_;
   Labeller& labeller_;
-  std::function<void(bool)> on_profiler_call_;
+  std::function<void(Event)> on_event_;
   TracingPlan plan_;  // as the recording began
   std::atomic<Level> level_ = Level::off;
   bool reports_launches_ = false;
@@ -85,6 +85,8 @@ class Tracer {
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::atomic<bool> attached_ = false;
   std::atomic<bool> context_exists_ = false;
+  std::atomic<bool> has_managed_memory_ = false;
+  bool traces_migrations_ = false;
   bool devices_recorded_ = false;
   std::atomic<bool> is_drained_ = true;
   // Callbacks and buffers report the same calls, unless another profiler has taken the buffers.
