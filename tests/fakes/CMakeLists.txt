@@ -8,7 +8,11 @@ function(fake_library target name version folder)
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fakes/${folder})
 endfunction()
 
+fake_library(fake_call_table fake_call_table 1 driver fake_call_table.cpp)
 fake_library(fake_cuda cuda 1 driver fake_cuda.cpp)
+target_link_libraries(fake_cuda PRIVATE fake_call_table)
+# A RUNPATH would hide the C++ library that a conda Python brings.
+target_link_options(fake_cuda PRIVATE -Wl,--disable-new-dtags)
 fake_library(fake_xla fake_xla 1 driver fake_xla.cpp)
 set(nvml_sources fake_nvml.cpp fake_nvml_activity.cpp nvml_state.cpp)
 fake_library(fake_nvml nvidia-ml 1 driver ${nvml_sources})

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -41,16 +42,14 @@ void announce(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_Call
   if (const FakeObserver* told = observer) told->called(domain, id, data);
 }
 
-// One runtime call, reported when it goes out of scope. A kernel's name is also its handle.
+// One runtime call, reported when it goes out of scope.
 struct Call {
-  explicit Call(CUpti_CallbackId id, const char* kernel = nullptr) {
+  explicit Call(CUpti_CallbackId id) {
     record.cbid = id;
     {
       const std::lock_guard lock(mutex);
       data.correlationId = record.correlationId = ++last_correlation;
     }
-    if (kernel != nullptr) data.functionParams = &data.symbolName;
-    data.symbolName = kernel;
     data.context = reinterpret_cast<CUcontext>(&mutex);
     announce(CUPTI_CB_DOMAIN_RUNTIME_API, id, data);
     record.start = now();
@@ -90,9 +89,60 @@ CUpti_ActivityKernel10 kernel_named(const char* name) {
   return kernel;
 }
 
+// A kernel's or a graph's name is also its handle.
+template <class Handle>
+Handle handle_of(const char* name) {
+  return reinterpret_cast<Handle>(const_cast<char*>(name));
+}
+
+[[gnu::constructor]] void look_the_driver_up() {
+  fakeCallTable = {cuLaunchKernel, cuGraphLaunch, cuMemcpyHtoDAsync_v2, cuCtxSynchronize,
+                   cuMemAlloc_v2};
+}
+
+// The recorder may be replacing it.
+template <class Function>
+Function stored(Function& slot) {
+  return std::atomic_ref(slot).load();
+}
+
 }  // namespace
 
 extern "C" {
+
+// Its shape must arrive whole through a wrapper.
+CUresult cuLaunchKernel(CUfunction, unsigned a, unsigned b, unsigned c, unsigned d, unsigned e,
+                        unsigned f, unsigned shared, CUstream, void** arguments, void** extra) {
+  if (std::array{a, b, c, d, e, f, shared} != std::array{1U, 2U, 3U, 4U, 5U, 6U, 7U} ||
+      arguments != nullptr || extra != nullptr)
+    std::abort();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec, CUstream) { return CUDA_SUCCESS; }
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr, const void* pageable, std::size_t, CUstream) {
+  if (pageable != nullptr) sleep_until(*static_cast<const std::uint64_t*>(pageable));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() {
+  sleep_until(busy_until);
+  return faulted ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t bytes) {
+  if (allocated + bytes > kMemory) return CUDA_ERROR_OUT_OF_MEMORY;
+  *address = allocated += bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetName(const char**, CUfunction) { return CUDA_ERROR_INVALID_HANDLE; }
+
+CUresult cuKernelGetName(const char** name, CUkernel kernel) {
+  *name = reinterpret_cast<const char*>(kernel);
+  return CUDA_SUCCESS;
+}
 
 CUresult cuInit(unsigned /*flags*/) {
   if (initialised) return CUDA_SUCCESS;
@@ -148,7 +198,8 @@ void fakeObserve(const FakeObserver* listener) { observer = listener; }
 int fakeIsObserved() { return observer != nullptr ? 1 : 0; }
 void fakeUseStream(int id) { stream_in_use = id; }
 void fakeLaunchGraph() {
-  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000, "a graph");
+  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000);
+  stored(fakeCallTable.launch_graph)(handle_of<CUgraphExec>("a graph"), nullptr);
   for (int node = 0; node < 8; ++node) {
     auto kernel = kernel_named("node");
     call.enqueue(kernel, 0);
@@ -156,7 +207,8 @@ void fakeLaunchGraph() {
 }
 
 void fakeLaunchNodes(int count, const char* const* names, const int* microseconds) {
-  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000, "nodes");
+  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000);
+  stored(fakeCallTable.launch_graph)(handle_of<CUgraphExec>("nodes"), nullptr);
   for (int node = 0; node < count; ++node) {
     auto kernel = kernel_named(names[node]);
     call.enqueue(kernel, 1000ULL * microseconds[node]);
@@ -170,8 +222,27 @@ void fakeLoadModule(int milliseconds) {
 
 void fakeLaunch(const char* name, int microseconds) {
   auto kernel = kernel_named(name);
-  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, kernel.name);
+  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000);
+  stored(fakeCallTable.launch)(handle_of<CUfunction>(kernel.name), 1, 2, 3, 4, 5, 6, 7, nullptr,
+                               nullptr, nullptr);
   call.enqueue(kernel, 1000ULL * microseconds);
+}
+
+void fakeMallocManaged() { const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaMallocManaged_v6000); }
+
+void fakeLaunchWithFaults(int microseconds, std::size_t bytes) {
+  constexpr std::uint64_t kPages = 64 << 10, kHandling = 40'000, kTransfer = 10'000;
+  auto kernel = kernel_named("touch");
+  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000);
+  const std::uint64_t faults = bytes / kPages;
+  call.enqueue(kernel, 1000ULL * microseconds + faults * (kHandling + kTransfer));
+  for (std::uint64_t fault = 0; fault < faults; ++fault) {
+    const std::uint64_t start = kernel.start + kHandling + fault * (kHandling + kTransfer);
+    emit(CUpti_ActivityUnifiedMemoryCounter3{
+        CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD, kPages, start,
+        start + kTransfer});
+  }
 }
 
 void fakeLaunchFor(int milliseconds) {
@@ -194,13 +265,13 @@ void fakeUpload(std::size_t bytes, int pinned) {
   copy.bytes = bytes;
   const int bytes_per_nanosecond = pinned != 0 ? 12 : 3;
   call.enqueue(copy, bytes / bytes_per_nanosecond);
-  if (pinned == 0) sleep_until(copy.end);
+  const std::uint64_t end = copy.end;
+  stored(fakeCallTable.upload)(0, pinned == 0 ? &end : nullptr, bytes, nullptr);
 }
 
 void fakeSynchronize() {
   Call call(CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020);
-  if (faulted) call.record.returnValue = CUDA_ERROR_ILLEGAL_ADDRESS;
-  sleep_until(busy_until);
+  call.record.returnValue = stored(fakeCallTable.synchronize)();
 }
 
 void fakeProfilerStart() { const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000); }
@@ -208,11 +279,9 @@ void fakeProfilerStop() { const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaProfilerS
 
 int fakeMalloc(std::size_t bytes) {
   Call call(CUPTI_RUNTIME_TRACE_CBID_cudaMalloc_v3020);
-  if (allocated + bytes > kMemory) {
-    call.record.returnValue = CUDA_ERROR_OUT_OF_MEMORY;
-    return CUDA_ERROR_OUT_OF_MEMORY;
-  }
-  const std::size_t address = allocated += bytes;
+  CUdeviceptr address = 0;
+  call.record.returnValue = stored(fakeCallTable.allocate)(&address, bytes);
+  if (call.record.returnValue != 0) return CUDA_ERROR_OUT_OF_MEMORY;
   emit(CUpti_ActivityMemory4{
       CUPTI_ACTIVITY_KIND_MEMORY2, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION,
       CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, call.record.correlationId, address, bytes, now()});

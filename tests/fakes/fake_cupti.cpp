@@ -3,7 +3,7 @@
 // unfinished work, hangs if flushed in a forked child, and aborts if it is finalised, as the real
 // one can when another thread is in the driver.
 //
-// FAKE_CUPTI=taken|refuses|drops makes it fail in that way, and =slow makes traced launches dear.
+// FAKE_CUPTI=taken|refuses|drops|no_faults makes it fail in that way, and =slow makes traced launches dear.
 #include <unistd.h>
 
 #include <algorithm>
@@ -41,6 +41,7 @@ struct State {
   std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks;
   std::deque<Buffer> buffers;
   std::size_t dropped = 0;
+  std::uint64_t clock_lead = 0;
   bool stolen = false;
   bool trusts_buffers = false;  // to be zeroed
   bool work_began = false;
@@ -73,6 +74,29 @@ void called(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_Callba
   }
 }
 
+template <class Record>
+void shift(void* bytes) {
+  auto& record = *static_cast<Record*>(bytes);
+  if (record.start == 0) return;
+  record.start += state.clock_lead;
+  record.end += state.clock_lead;
+}
+
+void put_on_clock(void* record) {
+  switch (static_cast<CUpti_Activity*>(record)->kind) {
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+      return shift<CUpti_ActivityAPI>(record);
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return shift<CUpti_ActivityKernel10>(record);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return shift<CUpti_ActivityMemcpy6>(record);
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return shift<CUpti_ActivityUnifiedMemoryCounter3>(record);
+    default:
+      static_cast<CUpti_ActivityMemory4*>(record)->timestamp += state.clock_lead;
+  }
+}
+
 void recorded(const void* record, std::size_t size, std::uint64_t complete_at) {
   const std::lock_guard lock(state.mutex);
   const auto& call = *static_cast<const CUpti_ActivityAPI*>(record);
@@ -94,6 +118,7 @@ void recorded(const void* record, std::size_t size, std::uint64_t complete_at) {
   }
   Buffer& buffer = state.buffers.back();
   std::memcpy(buffer.bytes + buffer.used, record, size);
+  put_on_clock(buffer.bytes + buffer.used);
   buffer.used += kRecordBytes;
   buffer.complete_at = std::max(buffer.complete_at, complete_at);
 }
@@ -122,7 +147,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, 
       NAMED(cudaLaunchKernel_v7000),  NAMED(cudaMemcpyAsync_v3020),
       NAMED(cudaMalloc_v3020),        NAMED(cudaDeviceSynchronize_v3020),
       NAMED(cudaSetDevice_v3020),     NAMED(cudaGraphLaunch_v10000),
-      NAMED(cudaProfilerStart_v4000), NAMED(cudaProfilerStop_v4000)};
+      NAMED(cudaProfilerStart_v4000), NAMED(cudaProfilerStop_v4000), NAMED(cudaMallocManaged_v6000)};
   if (domain != CUPTI_CB_DOMAIN_RUNTIME_API || !names.contains(id)) {
     return CUPTI_ERROR_INVALID_PARAMETER;
   }
@@ -149,9 +174,9 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetDeviceId(CUcontext, std::uint32_t* id) {
-  *id = 0;
-  return CUPTI_SUCCESS;
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig*,
+                                                       std::uint32_t) {
+  return behaves("no_faults") ? CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiFinalize() { std::abort(); }
@@ -170,7 +195,9 @@ CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream, std::uint8_t, std::uint32_t*
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
 
-CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) {
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
+  const auto offset = static_cast<std::int64_t>(clock()) - gpuwhy::monotonic_now();
+  state.clock_lead = std::max(offset, static_cast<std::int64_t>(clock()) - gpuwhy::monotonic_now());
   return CUPTI_SUCCESS;
 }
 

@@ -13,7 +13,16 @@ struct FakeObserver {
   void (*recorded)(const void* record, std::size_t size, std::uint64_t complete_at);
 };
 
+struct FakeCallTable {
+  decltype(&cuLaunchKernel) launch;
+  decltype(&cuGraphLaunch) launch_graph;
+  decltype(&cuMemcpyHtoDAsync_v2) upload;
+  decltype(&cuCtxSynchronize) synchronize;
+  decltype(&cuMemAlloc_v2) allocate;
+};
+
 extern "C" {
+extern FakeCallTable fakeCallTable;
 void fakeObserve(const FakeObserver* observer);
 int fakeIsObserved();
 void fakeUseStream(int id);
@@ -30,5 +39,8 @@ void fakeSynchronize();
 void fakeProfilerStart();
 void fakeProfilerStop();
 int fakeMalloc(std::size_t bytes);
+void fakeMallocManaged();
+// A kernel that stands still while `bytes` come over in page faults.
+void fakeLaunchWithFaults(int microseconds, std::size_t bytes);
 int fakeSetDevice(int ordinal);
 }

@@ -36,6 +36,7 @@ struct TracingPlan {
 
   // Whether what is traced may start after the program does.
   bool has_gaps() const { return delay > 0 || sample || light || attached; }
+  bool ever_traces() const { return !light || steps > 0 || !range.empty(); }
   bool is_partial() const { return has_gaps() || duration > 0; }
 
   // The window that holds `now`, or else the next. Absent once the plan is over.

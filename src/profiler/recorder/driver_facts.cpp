@@ -21,6 +21,11 @@ struct Driver {
   GPUWHY_DRIVER(cuDeviceGetUuid_v2);
   GPUWHY_DRIVER(cuDeviceGetAttribute);
   GPUWHY_DRIVER(cuDeviceTotalMem_v2);
+  GPUWHY_DRIVER(cuCtxGetDevice);
+  // Null in old drivers.
+  GPUWHY_DRIVER(cuGetProcAddress_v2);
+  GPUWHY_DRIVER(cuFuncGetName);
+  GPUWHY_DRIVER(cuKernelGetName);
 #undef GPUWHY_DRIVER
 };
 
@@ -48,6 +53,44 @@ int driver_version() {
   int version = 0;
   if (driver() != nullptr) driver()->cuDriverGetVersion(&version);
   return version;
+}
+
+std::vector<void*> forms_of(const std::string& name) {
+  if (driver() == nullptr) return {};
+  std::vector<void*> forms;
+  for (const char* suffix : {"", "_ptsz", "_ptds", "_v2", "_v2_ptsz", "_v2_ptds"})
+    forms.push_back(dlsym(driver()->handle, (name + suffix).c_str()));
+  // A later version's form may take other arguments.
+  for (const int version : {12000, 13000}) {
+    for (const auto stream :
+         {CU_GET_PROC_ADDRESS_LEGACY_STREAM, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM}) {
+      if (driver()->cuGetProcAddress_v2 == nullptr || version > driver_version()) continue;
+      CUdriverProcAddressQueryResult found{};
+      driver()->cuGetProcAddress_v2(name.c_str(), &forms.emplace_back(), version, stream, &found);
+    }
+  }
+  std::erase(forms, nullptr);
+  return forms;
+}
+
+int current_device() {
+  static const bool kHasSeveral = [] {
+    int count = 0;
+    return driver()->cuDeviceGetCount(&count) == CUDA_SUCCESS && count > 1;
+  }();
+  CUdevice device = 0;
+  if (kHasSeveral) driver()->cuCtxGetDevice(&device);
+  return device;
+}
+
+// A launch takes either kind of handle.
+std::string kernel_name(Address handle) {
+  if (driver()->cuKernelGetName == nullptr) return {};
+  const char* name = nullptr;
+  const bool is_found =
+      driver()->cuFuncGetName(&name, reinterpret_cast<CUfunction>(handle)) == CUDA_SUCCESS ||
+      driver()->cuKernelGetName(&name, reinterpret_cast<CUkernel>(handle)) == CUDA_SUCCESS;
+  return is_found && name != nullptr ? name : "";
 }
 
 bool record_devices(Journal& journal) {

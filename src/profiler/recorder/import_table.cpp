@@ -1,18 +1,10 @@
 #include "profiler/recorder/import_table.hpp"
-#include "base/injected.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <atomic>
-#include <functional>
-#include <mutex>
 #include <span>
 
-#include "profiler/recorder/stacks/own_memory.hpp"
+#include "profiler/recorder/libraries.hpp"
 
 namespace gpuwhy::recorder {
 namespace {
@@ -32,34 +24,6 @@ const Item* dynamic_table(const link_map& library, Elf64_Sxword tag) {
                                                                 : address);
 }
 
-// A child that was forked during the walk would inherit the loader's list locked, for ever.
-bool any_library(std::function<bool(const dl_phdr_info&)> matches) {
-  static std::mutex& walking = *[] {
-    static auto* mutex = new std::mutex;
-    pthread_atfork([] { mutex->lock(); }, [] { mutex->unlock(); }, [] { mutex->unlock(); });
-    return mutex;
-  }();
-  const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* data) {
-    bool is_found = false;
-    shielded([&] { is_found = (*static_cast<decltype(&matches)>(data))(*object); });
-    return is_found ? 1 : 0;
-  };
-  const std::lock_guard lock(walking);
-  return dl_iterate_phdr(visit, &matches) != 0;
-}
-
-// Whether the loader made the page read-only after relocating it.
-bool is_sealed(Address page) {
-  const Address mask = ~static_cast<Address>(getpagesize() - 1);
-  return any_library([&](const dl_phdr_info& object) {
-    return std::ranges::any_of(std::span(object.dlpi_phdr, object.dlpi_phnum), [&](auto& segment) {
-      const Address start = object.dlpi_addr + segment.p_vaddr;
-      return segment.p_type == PT_GNU_RELRO && page >= (start & mask) &&
-             page < ((start + segment.p_memsz) & mask);
-    });
-  });
-}
-
 bool needs_cupti(const dl_phdr_info& object) {
   constexpr std::string_view kName = "libcupti";
   link_map library{.l_addr = object.dlpi_addr};
@@ -76,14 +40,10 @@ bool needs_cupti(const dl_phdr_info& object) {
   return false;
 }
 
-bool write_slot(Address slot, void* value) {
-  const Address page = slot & ~static_cast<Address>(getpagesize() - 1);
-  const bool sealed = is_sealed(page);
-  void* start = reinterpret_cast<void*>(page);
-  if (sealed && mprotect(start, getpagesize(), PROT_READ | PROT_WRITE) != 0) return false;
-  std::atomic_ref(*reinterpret_cast<void**>(slot)).store(value);
-  if (sealed) mprotect(start, getpagesize(), PROT_READ);
-  return true;
+bool write_import(Address slot, void* value) {
+  const bool sealed =
+      any_library([&](const dl_phdr_info& library) { return is_sealed(library, slot); });
+  return write_slot(slot, reinterpret_cast<Address>(value), sealed);
 }
 
 }  // namespace
@@ -99,7 +59,7 @@ bool redirect_import(void* library, std::string_view symbol, void* replacement) 
                                             dynamic_entry(*map, size) / sizeof(Elf64_Rela))) {
       const Elf64_Sym& named = symbols[ELF64_R_SYM(slot.r_info)];
       if (named.st_shndx == SHN_UNDEF && names + named.st_name == symbol)
-        return write_slot(map->l_addr + slot.r_offset, replacement);
+        return write_import(map->l_addr + slot.r_offset, replacement);
     }
   }
   return false;

@@ -16,6 +16,17 @@ std::string file_mappings() {
   return kept;
 }
 
+std::map<std::uintptr_t, std::string> mapping_permissions() {
+  const std::string all = read_file("/proc/self/maps").value_or("");
+  std::map<std::uintptr_t, std::string> permissions;
+  for (const std::string_view line : split(all, '\n')) {
+    std::uintptr_t end = 0;
+    const char* rest = std::from_chars(&line[line.find('-') + 1], line.end(), end, 16).ptr;
+    permissions[end] = std::string_view(rest, line.end()).substr(1, 4);
+  }
+  return permissions;
+}
+
 std::vector<std::string> loaded_files() {
   const std::string mappings = file_mappings();
   std::vector<std::string> paths;

@@ -131,7 +131,7 @@ bool Session::attach_tracer() {
   if (!is_open_ || tracer_is_writers_ || plan_.is_over(monotonic_now())) return false;
   if (tracer_.attach(plan_, level_)) {
     sampler_.start();
-    other_profilers_.watch();
+    if (plan_.ever_traces()) other_profilers_.watch();
   }
   tracer_.follow_labeller();
   tracer_is_writers_ = true;
@@ -259,7 +259,7 @@ void Session::revise_plan(Ending ending) {
   if (is_abandoned || ending == Ending::other_profiler ||
       range_.stage() == ChosenRange::Stage::ended)
     plan_.end_by(now);
-  if (tracer_is_writers_) other_profilers_.watch();
+  if (tracer_is_writers_ && (stands_by_ || plan_.ever_traces())) other_profilers_.watch();
 }
 
 // After the plan, CUPTI still has the GPU's last work to report.

@@ -28,6 +28,8 @@ std::span<const Row> top(const std::vector<Row>& rows, std::size_t count) {
   return std::span(rows).first(std::min(rows.size(), count));
 }
 
+constexpr double kAllOfAPhase = 1000;
+
 std::string duration(Nanos time) { return format_duration(static_cast<double>(time)); }
 
 std::string range_of(const Speedup& speedup) {
@@ -233,11 +235,15 @@ class ReportText {
     for (const WhatIf& fix : top(report_.what_if, 3)) {
       if (!fix.is_fix() || fix.speedup->likely < kShownSpeedup) continue;
       if (!std::exchange(any, true)) page_.heading("What would help");
-      const std::string gain =
-          (fix.upper_bound ? "up to " : "") + format_speedup(fix.speedup->likely);
-      page_.paragraph(fmt::format("{} {}{}{}", fix.title, fix.advice, range_of(*fix.speedup),
-                                  for_job(fix.speedup->likely)),
-                      Tone::plain, fmt::format("  {:<12} ", gain));
+      // A fix that leaves nothing of its phase has a telling figure only for the job.
+      const double likely = fix.speedup->likely;
+      const bool ends_phase = likely > kAllOfAPhase;
+      const std::string gain = (fix.upper_bound ? "up to " : "") +
+                               format_speedup(ends_phase ? report_.job_speedup(likely) : likely);
+      const std::string reach =
+          ends_phase ? " That is for the whole job." : range_of(*fix.speedup) + for_job(likely);
+      page_.paragraph(fmt::format("{} {}{}", fix.title, fix.advice, reach), Tone::plain,
+                      fmt::format("  {:<12} ", gain));
     }
     if (report_.plan) plan(*report_.plan, any);
     // What limits the kernels is beside the point while the GPU mostly waits.

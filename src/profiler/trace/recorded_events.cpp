@@ -19,7 +19,7 @@ void add_event(const rec::GpuActivity& record, const SourceIds& ids, TraceBuilde
   const GpuActivity activity{
       make_interval(record.start, record.duration),
       at_most(record.kind, ActivityKind::between_devices, ActivityKind::on_device),
-      at_most(record.host_memory, HostMemory::pinned, HostMemory::unknown),
+      at_most(record.host_memory, HostMemory::managed, HostMemory::unknown),
       std::clamp<rec::Field>(record.size, 0, kLargestSize),
       ids.name(record.name),
       ids.devices.at(record.device),

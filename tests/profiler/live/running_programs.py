@@ -51,7 +51,7 @@ def jax():
     from jax import jit
 
     step = jit(lambda x: jnp.tanh(x @ x).sum())
-    x = jnp.ones((8192, 8192), jnp.bfloat16)
+    x = jnp.ones((16384, 16384), jnp.bfloat16)
     run(lambda: float(step(x)))
 
 

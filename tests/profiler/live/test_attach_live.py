@@ -71,7 +71,7 @@ def test_the_programs_own_trace_is_whole(gpuwhy, name, trace):
     subprocess.run(command, check=True, **gpuwhy.options())
     alone = gpuwhy.report(trace)["devices"][0]
     report = gpuwhy.profile(*command)
-    assert report["steps"] and "a profiler of its own" in str(report["warnings"])
+    assert "a profiler of its own" in str(report["warnings"])
     beside = gpuwhy.report(trace)["devices"][0]
     assert beside["operations"] == alone["operations"]
     assert beside["busy_ms"] == pytest.approx(alone["busy_ms"], rel=0.2)

@@ -99,7 +99,7 @@ class TestLight:
 
     def test_a_failed_call_is_reported(self, sensed):
         report = profile(sensed, ["--light"], *sensed.script("gpu.loop(9); gpu.allocate(1 << 40)"))
-        assert [row["call"] for row in report["failed_calls"]] == ["cudaMalloc"]
+        assert [row["call"] for row in report["failed_calls"]] == ["cuMemAlloc"]
 
     def test_a_program_without_cuda_is_still_called_unused(self, fake):
         assert profile(fake, ["--light"], "true")["verdict"]["cause"] == "unused"

@@ -14,7 +14,7 @@ PROFILING = """
 """
 
 
-@pytest.mark.parametrize("flags", [[], ["--light"], ["--duration", "1h"]])
+@pytest.mark.parametrize("flags", [[], ["--range", "never"], ["--duration", "1h"]])
 @pytest.mark.parametrize("loaded", ["before CUDA", "later"])
 def test_gpuwhy_makes_way_and_marks_the_gap(fake, flags, loaded):
     order = [LOADING, "gpu.loop(1)"][:: 1 if loaded == "before CUDA" else -1]
@@ -25,6 +25,14 @@ def test_gpuwhy_makes_way_and_marks_the_gap(fake, flags, loaded):
     assert report["devices"][0]["operations"] == 81
     assert len(report["warnings"]) == 1
     assert "stopped early: the program started a profiler of its own" in report["warnings"][0]
+
+
+def test_the_light_level_goes_on_beside_it(fake):
+    program = f"\n    {LOADING}; gpu.loop(20){PROFILING}"
+    done = fake("profile", "--light", "-o", "run.gpuwhy", *fake.script(program))
+    report = fake.report("run.gpuwhy")
+    assert done.stdout == "right\n"
+    assert (report["devices"][0]["operations"], report["warnings"]) == (27, [])
 
 
 def test_a_profiler_that_starts_before_any_kernel_is_the_headline(fake):

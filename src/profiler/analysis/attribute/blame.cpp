@@ -238,7 +238,7 @@ Blame assign_blame(const DependencyGraph& graph, const Window& window) {
   const Interval hull = window.hull();
   for (Index index = 0; index < size_of(trace.activities); ++index) {
     const GpuActivity& activity = trace.activities[index];
-    if (activity.end < hull.start) continue;
+    if (activity.end < hull.start || activity.is_page_fault()) continue;
     activities[activity.device].push_back(index);
     if (activity.is_kernel() && !used[activity.device])
       used[activity.device] = window.meets(activity);

@@ -37,6 +37,11 @@ class HostView {
     }
     launches_ = size_of(launches);
     waiting_ = TimeSet(std::move(waits));
+    // So short a gap between two launches is the framework's work on the second.
+    for (std::size_t i = 1; i < launches.size(); ++i) {
+      if (static_cast<double>(launches[i].start - launches[i - 1].end) <= kSlowestLaunch)
+        launches[i].start = std::min(launches[i].start, launches[i - 1].end);
+    }
     launching_ = TimeSet(std::move(launches));
     for (const Interval& part : window.parts()) {
       stacks_.during(stacks_.busiest_thread(), part, [&](const Sample& sample, Nanos weight) {

@@ -115,6 +115,10 @@ class ScheduleBuilder {
     std::vector<Index> last_on_stream(trace_.stream_count(), kNone);
     for (Index index = 0; index < size_of(trace_.activities); ++index) {
       const GpuActivity& activity = trace_.activities[index];
+      if (activity.is_page_fault() && index > 0) {
+        action_of[index] = action_of[index - 1];
+        continue;
+      }
       const Index ahead = last_on_stream[activity.stream];
       last_on_stream[activity.stream] = index;
       if (action_of[index] != kNone) continue;

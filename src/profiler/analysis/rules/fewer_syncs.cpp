@@ -13,8 +13,18 @@ constexpr Phrases kAdvice{
     "Call .numpy() only every so many steps, or raise steps_per_execution.",
     "Call .get(), float() or synchronize only every so many steps."};
 
+// The host could not go on before the kernel is done with that memory.
+bool host_touches_results(const Evidence& seen) {
+  return std::ranges::any_of(seen.report.copies, [&](const CopyRow& row) {
+    return row.host_memory == HostMemory::managed && row.kind == ActivityKind::to_host &&
+           static_cast<double>(row.count) * seen.report.per_step() >= 1;
+  });
+}
+
 // Without waits, loading the next batch also hides under the GPU's work.
-bool applies(const Evidence& seen) { return seen.costs(Cause::sync) || seen.costs(Cause::input); }
+bool applies(const Evidence& seen) {
+  return (seen.costs(Cause::sync) || seen.costs(Cause::input)) && !host_touches_results(seen);
+}
 
 Change change(const Evidence& /*seen*/) {
   return {{.without_waits = true}, {under_load({.without_waits = true})}};

@@ -52,6 +52,14 @@ bool are_of_one_call(const Evidence& seen, const GpuActivity& a, const GpuActivi
   return frame_of(a) == frame_of(b);
 }
 
+// Nothing can be fused across a wait.
+std::vector<Index> waits_before_each_action(const Schedule& schedule) {
+  std::vector<Index> waits{0};
+  for (const Action& action : schedule.actions)
+    waits.push_back(waits.back() + (is_wait(action.kind) ? 1 : 0));
+  return waits;
+}
+
 KernelFactors factors(const Evidence& seen) {
   const Trace& trace = seen.graph.trace;
   KernelFactors changed(seen);
@@ -60,6 +68,10 @@ KernelFactors factors(const Evidence& seen) {
   const NameTest is_xlas(trace, [](std::string_view name) {
     return contains_any(name, {"_fusion", "wrapped_"});
   });
+  const std::vector<Index> waits = waits_before_each_action(seen.graph.schedule);
+  const auto waits_before = [&](const GpuActivity& kernel) {
+    return waits[seen.graph.schedule.action_of_activity[&kernel - trace.activities.data()]];
+  };
   std::map<Index, Chain> chains;  // by stream
   for (const GpuActivity& kernel : trace.activities) {
     const KernelKind kind = seen.graph.kernel_kinds.of(kernel);
@@ -69,6 +81,7 @@ KernelFactors factors(const Evidence& seen) {
     const GpuActivity* last = chain.last();
     if (!joins || (last != nullptr &&
                    (seen.scopes.facts_of(*last).pass != seen.scopes.facts_of(kernel).pass ||
+                    waits_before(*last) != waits_before(kernel) ||
                     (is_xlas(kernel) && are_of_one_call(seen, *last, kernel)))))
       chain.end();
     if (joins) chain.add(kernel);

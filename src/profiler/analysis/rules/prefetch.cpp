@@ -8,18 +8,12 @@
 namespace gpuwhy::rules::prefetch {
 namespace {
 
-// A prefetch moves whole 2 MiB pages, and a fault less.
-bool is_fault(const GpuActivity& copy) {
-  return copy.host_memory == HostMemory::managed && copy.kind == ActivityKind::to_device &&
-         copy.size < (2 << 20);
-}
-
 KernelFactors factors(const Evidence& seen) {
   const Trace& trace = seen.graph.trace;
   std::vector<const GpuActivity*> faults;
   std::vector<double> bytes_before{0};
   for (const GpuActivity& copy : trace.activities) {
-    if (!is_fault(copy)) continue;
+    if (!copy.is_page_fault() || copy.kind != ActivityKind::to_device) continue;
     faults.push_back(&copy);
     bytes_before.push_back(bytes_before.back() + static_cast<double>(copy.size));
   }
@@ -38,28 +32,17 @@ KernelFactors factors(const Evidence& seen) {
       }};
 }
 
-Change change(const Evidence& seen) {
-  Change prefetched = seen.once<factors>().change();
-  const auto drop_migrations = [](Scenario& scenario) {
-    scenario.activity_factor = [own = scenario.activity_factor](const GpuActivity& activity) {
-      return is_fault(activity) ? 0 : own(activity);
-    };
-  };
-  drop_migrations(prefetched.likely);
-  std::ranges::for_each(prefetched.others, drop_migrations);
-  return prefetched;
-}
-
 Advice advise(const Evidence& seen) {
-  const auto row =
-      std::ranges::find(seen.report.copies, HostMemory::managed, &CopyRow::host_memory);
+  const auto row = std::ranges::find_if(seen.report.copies, [](const CopyRow& one) {
+    return one.host_memory == HostMemory::managed && one.kind == ActivityKind::to_device;
+  });
   const double bytes = row != seen.report.copies.end() ? row->bytes * seen.report.per_step() : 0;
   return {fmt::format("Prefetch the managed memory ({}{} migrates on page faults)",
                       format_bytes(bytes), seen.report.window.steps ? " a step" : ""),
-          "Call cudaMemPrefetchAsync before the kernel.", true};
+          "Call cudaMemPrefetchAsync before the kernel, and back before the host touches it.", true};
 }
 
-const RegisteredRule kRule({"prefetch", Cause::gpu, changes_kernels<factors>, change, advise});
+const RegisteredRule kRule({"prefetch", Cause::gpu, changes_kernels<factors>, change_of_kernels<factors>, advise});
 
 }  // namespace
 }  // namespace gpuwhy::rules::prefetch

@@ -15,6 +15,13 @@ const CuptiRecord& as(const CUpti_Activity& record) {
 
 rec::Field field(std::uint64_t value) { return static_cast<rec::Field>(value); }
 
+Nanos clock_lead() {
+  static const Nanos kLead = wall_clock_offset();
+  return kLead;
+}
+
+Nanos time_of(std::uint64_t stamp) { return field(stamp) - clock_lead(); }
+
 rec::HostMemory host_memory(std::uint8_t kind) {
   if (kind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE) return rec::HostMemory::pageable;
   if (kind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED) return rec::HostMemory::pinned;
@@ -23,6 +30,8 @@ rec::HostMemory host_memory(std::uint8_t kind) {
 
 }  // namespace
 
+std::uint64_t cupti_now() { return monotonic_now() + clock_lead(); }
+
 template <class CuptiRecord>
 void ActivityDecoder::add_activity(const CuptiRecord& reported, rec::GpuActivity activity,
                                    const char* name) {
@@ -30,13 +39,13 @@ void ActivityDecoder::add_activity(const CuptiRecord& reported, rec::GpuActivity
     ++untimed_[out_.text(name)];
     return;
   }
-  activity.start = field(reported.start);
+  activity.start = time_of(reported.start);
   activity.duration = field(reported.end - reported.start);
   activity.correlation = reported.correlationId;
   activity.device = reported.deviceId;
   activity.stream = reported.streamId;
   ++activities_;
-  if (!windows_.captures(activity.start, field(reported.end), out_))
+  if (!windows_.captures(activity.start, time_of(reported.end), out_))
     return windows_.count(activity);
   activity.name = out_.text(name);
   out_.add(activity);
@@ -84,15 +93,15 @@ void ActivityDecoder::add_migration(const CUpti_ActivityUnifiedMemoryCounter3& c
 void ActivityDecoder::add_call(const CUpti_ActivityAPI& call, const ApiFunction& function) {
   const auto thread = static_cast<pid_t>(call.threadId);
   if (!function.traced || thread == own_thread_ || call.start == 0 || call.end < call.start) return;
-  last_call_ = std::max(last_call_, field(call.end));
+  last_call_ = std::max(last_call_, time_of(call.end));
   const Nanos duration = field(call.end - call.start);
   if (function.kind == CallKind::other && call.returnValue == 0 && duration < kNotableCall) return;
   if (issues_work(function.kind) && std::ranges::find(launchers_, thread) == launchers_.end()) {
     launchers_.push_back(thread);
   }
-  rec::Call record{{}, field(call.start), call.correlationId, duration, thread,
+  rec::Call record{{}, time_of(call.start), call.correlationId, duration, thread,
                    0,  call.returnValue};
-  if (!windows_.captures(record.start, field(call.end), out_) &&
+  if (!windows_.captures(record.start, time_of(call.end), out_) &&
       !keeps_uncaptured(function, record))
     return;
   record.name = out_.text(function.name);
@@ -100,7 +109,7 @@ void ActivityDecoder::add_call(const CUpti_ActivityAPI& call, const ApiFunction&
     out_.add(record);
   } else if (poll_ && poll_->thread == thread &&
              record.start - (poll_->start + poll_->duration) < kPollGap) {
-    poll_->duration = field(call.end) - poll_->start;
+    poll_->duration = time_of(call.end) - poll_->start;
   } else {
     end_poll();
     poll_ = record;
@@ -127,7 +136,7 @@ void ActivityDecoder::add_memory(const CUpti_ActivityMemory4& memory) {
   }
   const bool freed = memory.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
   windows_.add(rec::Memory{{},
-                           field(memory.timestamp),
+                           time_of(memory.timestamp),
                            memory.correlationId,
                            field(memory.address),
                            memory.deviceId,

@@ -10,6 +10,10 @@
 
 namespace gpuwhy::recorder {
 
+// The clock that CUPTI is given. It never jumps, and starts as the wall clock, because it cannot be
+// taken back before another profiler uses CUPTI.
+std::uint64_t cupti_now();
+
 // Turns one buffer's CUPTI records into ours. Only fields that have kept their place since
 // CUDA 12.0 are read, because the loaded library decides the layout.
 class ActivityDecoder {

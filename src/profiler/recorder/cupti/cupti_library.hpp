@@ -18,7 +18,6 @@ struct Cupti {
   GPUWHY_CUPTI(cuptiGetResultString);
   GPUWHY_CUPTI(cuptiGetCallbackName);
   GPUWHY_CUPTI(cuptiGetStreamIdEx);
-  GPUWHY_CUPTI(cuptiGetDeviceId);
   GPUWHY_CUPTI(cuptiSubscribe);
   GPUWHY_CUPTI(cuptiUnsubscribe);
   GPUWHY_CUPTI(cuptiEnableCallback);

@@ -22,7 +22,6 @@ constexpr std::array kEssentialKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
 
 std::atomic<Tracer*> active = nullptr;
-std::atomic<bool> is_released = false;
 
 bool wants_call_site(CallKind kind) {
   return is_wait(kind) || is_memory_call(kind) || kind == CallKind::copy;
@@ -55,16 +54,16 @@ bool Tracer::attach(const TracingPlan& plan, Level level) {
   last_callback_ = 0;
   // Those of an earlier recording.
   for (const BufferPool::Buffer& buffer : buffers_.take_full().full) buffers_.recycle(buffer);
-  std::string failure = library_.empty() ? subscribe_to_best() : "";
+  const bool subscribes = level == Level::traced || plan.sample || plan.range == kProfilerApiRange;
+  // A missing library is better known now than at the end of a delay.
+  std::string failure = plan.ever_traces() ? start_cupti(subscribes) : "";
   if (!can_open_window()) level = Level::off;
   if (failure.empty() && level == Level::traced) {
     if (const CUptiResult result = switch_activities(true); result != CUPTI_SUCCESS)
       failure = explain(*cupti_, result);
   }
   if (!failure.empty()) {
-    journal_.problem(rec::ProblemKind::not_recorded, failure);
-    if (!plan.attached)
-      tell_user("cannot record this program, which goes on unrecorded: " + failure);
+    refuse(failure);
     return false;
   }
   const auto rank = rank_from_environment();
@@ -72,7 +71,7 @@ bool Tracer::attach(const TracingPlan& plan, Level level) {
   journal_.write([&](RecordWriter& out) {
     out.add(rec::Attach{{},
                         monotonic_now(),
-                        cupti_->version(),
+                        cupti_ ? cupti_->version() : 0,
                         driver,
                         out.text(library_),
                         rank ? rank->number : 0,
@@ -82,7 +81,10 @@ bool Tracer::attach(const TracingPlan& plan, Level level) {
   devices_recorded_ = false;
   attached_ = true;
   switch_callbacks();
-  if (level == Level::light) record_change(rec::TracingChange::light, monotonic_now());
+  if (level == Level::light) {
+    launch_log_.start();
+    record_change(rec::TracingChange::light, monotonic_now());
+  }
   if (level == Level::traced && plan.is_partial()) {
     record_change(plan.attached ? rec::TracingChange::on : rec::TracingChange::on_from_start,
                   monotonic_now());
@@ -90,20 +92,28 @@ bool Tracer::attach(const TracingPlan& plan, Level level) {
   return true;
 }
 
+void Tracer::refuse(const std::string& reason) {
+  journal_.problem(rec::ProblemKind::not_recorded, reason);
+  if (!plan_.attached) tell_user("cannot record this program, which goes on unrecorded: " + reason);
+}
+
 // Returns why not, if it fails.
-std::string Tracer::subscribe_to_best() {
+std::string Tracer::start_cupti(bool subscribes) {
+  if (is_subscribed_) return {};
+  is_late_ = attached_ || plan_.attached;
   // The first library is the best suited, so its refusal says most.
   CUptiResult refusal = CUPTI_SUCCESS;
   std::string failure = kNoLibrary;
   for (const std::string& path : cupti_candidates(driver_version())) {
     cupti_ = open_cupti(path);
     if (!cupti_) continue;
+    library_ = path;
+    if (!subscribes) return {};
     runtime_.emplace(*cupti_, CUPTI_CB_DOMAIN_RUNTIME_API);
     driver_.emplace(*cupti_, CUPTI_CB_DOMAIN_DRIVER_API);
-    launch_log_.emplace(*cupti_, journal_, sampler_);
     const CUptiResult result = subscribe();
     if (result == CUPTI_SUCCESS) {
-      library_ = path;
+      is_subscribed_ = true;
       return {};
     }
     if (std::exchange(refusal, result) == CUPTI_SUCCESS) failure = explain(*cupti_, result);
@@ -128,9 +138,7 @@ CUptiResult Tracer::subscribe() {
   if (cupti.version() >= kVersionWithThreadBuffers)
     set_attribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, true);
   cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-  // A clock cannot be unregistered, so ours turns into CUPTI's own when we let go.
-  result = cupti.cuptiActivityRegisterTimestampCallback(
-      [] { return static_cast<std::uint64_t>(is_released ? wall_now() : monotonic_now()); });
+  result = cupti.cuptiActivityRegisterTimestampCallback(cupti_now);
   if (result == CUPTI_SUCCESS)
     result = cupti.cuptiActivityRegisterCallbacks(provide_buffer, accept_buffer);
   if (result != CUPTI_SUCCESS) return result;
@@ -180,7 +188,7 @@ void Tracer::switch_calls(const ApiTable& api, bool on) {
   const auto trace_one =
       runtime ? cupti_->cuptiActivityEnableRuntimeApi : cupti_->cuptiActivityEnableDriverApi;
   // Once a context exists, CUPTI 13.0 loses calls or kernels unless the whole kind is switched.
-  const bool whole_kind = trace_one == nullptr || plan_.has_gaps();
+  const bool whole_kind = trace_one == nullptr || (plan_.has_gaps() && !getenv("TRY_SINGLE"));
   if (whole_kind) {
     (on ? cupti_->cuptiActivityEnable : cupti_->cuptiActivityDisable)(
         runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER);
@@ -195,13 +203,13 @@ bool Tracer::wants_callback(const ApiFunction& function) const {
   const CallKind kind = function.kind;
   if (!attached_) return false;
   if (plan_.range == kProfilerApiRange && is_profiler_call(function.name)) return true;
-  if (level_ == Level::off) return false;
+  if (level_ != Level::traced) return false;
   if (wants_call_site(kind) || destroys_context(function.name)) return true;
-  if (level_ == Level::light) return issues_work(kind);
   return has_target(kind) || (reports_launches_ && issues_work(kind));
 }
 
 void Tracer::switch_callbacks() {
+  if (!is_subscribed_) return;
   for (const ApiTable* api : {&*runtime_, &*driver_}) {
     for (CUpti_CallbackId id = 1; id < api->size(); ++id) {
       const bool on = wants_callback((*api)[id]);
@@ -216,7 +224,7 @@ void Tracer::follow_labeller() {
   if (!attached_) return labeller_.update(false);
   labeller_.update(level_ == Level::traced && journal_.windows().is_open());
   // After a late start, only a call shows that there is a context.
-  const bool on = labeller_.wants_launches() || (plan_.attached && !context_exists_);
+  const bool on = labeller_.wants_launches() || (is_late_ && !context_exists_);
   if (std::exchange(reports_launches_, on) != on) switch_callbacks();
 }
 
@@ -232,7 +240,14 @@ void Tracer::set_level(Level level, Nanos due) {
   if (level_ == level) return;
   const Level before = level_.exchange(level);
   const bool ends_range = before == Level::traced && !plan_.range.empty();
+  launch_log_.stop();
   if (before != Level::off) record_change(ends_range ? end_of_range : off, due);
+  if (const std::string failure = level == Level::traced ? start_cupti(true) : "";
+      !failure.empty()) {
+    level_ = Level::off;
+    refuse(failure);
+    return detach();
+  }
   const CUptiResult result = before == Level::traced || level == Level::traced
                                  ? switch_activities(level == Level::traced)
                                  : CUPTI_SUCCESS;
@@ -247,6 +262,7 @@ void Tracer::set_level(Level level, Nanos due) {
     return detach();
   }
   switch_callbacks();
+  if (level == Level::light) launch_log_.start();
   if (level != Level::off) record_change(level == Level::traced ? on : light, monotonic_now());
   is_drained_ = false;
   // A call that is under way now may never get its record, which is no sign of a takeover.
@@ -297,8 +313,6 @@ void Tracer::on_call(const ApiFunction& function, const CUpti_CallbackData& call
   if (!entering && function.kind == CallKind::allocate && function.name.ends_with("Managed") &&
       !has_managed_memory_.exchange(true))
     on_event_(Event::managed_memory);
-  if (level == Level::light)
-    entering ? launch_log_->enter(function, call) : launch_log_->leave(call);
   if (entering && issues_work(function.kind)) labeller_.on_launch(function.kind, correlation);
   if (entering && wants_call_site(function.kind)) {
     if (level == Level::traced) last_callback_.store(monotonic_now(), std::memory_order_relaxed);
@@ -319,10 +333,12 @@ void Tracer::on_call(const ApiFunction& function, const CUpti_CallbackData& call
 void Tracer::collect(bool exiting) {
   if (!attached_) return;
   const Nanos started = monotonic_now();
-  if (exiting || context_exists_) {
+  if (level_ == Level::light) launch_log_.collect();
+  if (is_subscribed_ && (exiting || context_exists_))
     cupti_->cuptiActivityFlushAll(exiting ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  // Asking the driver while it starts would wait for the thread that waits for us.
+  if (exiting || context_exists_ || launch_log_.has_seen_calls())
     devices_recorded_ = devices_recorded_ || record_devices(journal_);
-  }
   decode_full_buffers(started);
   std::size_t dropped = 0;
   if (context_exists_) cupti_->cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
@@ -382,6 +398,7 @@ void Tracer::record_takeover() {
 void Tracer::detach() {
   labeller_.stop();
   if (!attached_.exchange(false)) return;
+  launch_log_.stop();
   switch_migrations(false);
   if (level_.exchange(Level::off) == Level::traced) switch_activities(false);
   switch_callbacks();
@@ -392,10 +409,12 @@ void Tracer::release() {
   // The next profiler's buffers may hold anything.
   set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, false);
   cupti_->cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
-  is_released = true;
   cupti_->cuptiUnsubscribe(subscriber_);
 }
 
-void Tracer::abandon() { active = nullptr; }
+void Tracer::abandon() {
+  active = nullptr;
+  LaunchLog::abandon();
+}
 
 }  // namespace gpuwhy::recorder

@@ -7,16 +7,17 @@
 #include "profiler/format/tracing_plan.hpp"
 #include "profiler/recorder/cupti/api_table.hpp"
 #include "profiler/recorder/cupti/buffer_pool.hpp"
-#include "profiler/recorder/cupti/launch_log.hpp"
 #include "profiler/recorder/journal.hpp"
 #include "profiler/recorder/labeller.hpp"
+#include "profiler/recorder/light/launch_log.hpp"
 #include "profiler/recorder/stacks/sampler.hpp"
 
 namespace gpuwhy::recorder {
 
-// Drives CUPTI. The program's threads only hand over full buffers; the writer thread decodes them.
+// Switches between the levels, and drives CUPTI. The program's threads only hand over full buffers;
+// the writer thread decodes them.
 //
-// CUPTI is subscribed once and never torn down. cuptiFinalize would spare a launch-bound program
+// CUPTI is subscribed once, as late as possible, and never torn down. cuptiFinalize would spare a launch-bound program
 // some cost, but it or the re-attach can crash any thread that is inside CUDA at that moment.
 class Tracer {
  public:
@@ -46,7 +47,8 @@ class Tracer {
   static void abandon();
 
  private:
-  std::string subscribe_to_best();
+  std::string start_cupti(bool subscribes);
+  void refuse(const std::string& reason);
   CUptiResult subscribe();
   void set_attribute(CUpti_ActivityAttribute attribute, bool on);
   bool wants_callback(const ApiFunction& function) const;
@@ -74,11 +76,11 @@ class Tracer {
   std::function<void(Event)> on_event_;
   TracingPlan plan_;  // as the recording began
   std::atomic<Level> level_ = Level::off;
-  bool reports_launches_ = false;
+  bool is_subscribed_ = false, is_late_ = false, reports_launches_ = false;
   std::int64_t activities_ = 0;
   std::optional<Cupti> cupti_;
   std::string library_;
-  std::optional<LaunchLog> launch_log_;
+  LaunchLog launch_log_{journal_, sampler_};
   std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks_;
   std::optional<ApiTable> runtime_;
   std::optional<ApiTable> driver_;

@@ -44,10 +44,11 @@ function breakdown() {
 }
 
 function fixes() {
+  const endsPhase = (fix) => fix.speedup > 1000;
   return report.what_if.filter((fix) => fix.id.startsWith("fix:") && fix.speedup >= 1.05).map((fix) =>
     element("div", { className: "fix" },
-      element("b", {}, (fix.upper_bound ? "up to " : "") + times(fix.speedup)),
-      element("div", {}, element("b", {}, fix.title), ` ${fix.advice}`, faint(`${range(fix)} Whole job: ${times(fix.job_speedup)}.`))));
+      element("b", {}, (fix.upper_bound ? "up to " : "") + times(endsPhase(fix) ? fix.job_speedup : fix.speedup)),
+      element("div", {}, element("b", {}, fix.title), ` ${fix.advice}`, faint(endsPhase(fix) ? "That is for the whole job." : `${range(fix)} Whole job: ${times(fix.job_speedup)}.`))));
 }
 
 const plan = () => report.plan && element("p", {}, "In this order: ",

@@ -1,0 +1,93 @@
+#include "profiler/recorder/light/stored_addresses.hpp"
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "base/strings.hpp"
+#include "profiler/recorder/libraries.hpp"
+#include "profiler/recorder/mappings.hpp"
+
+namespace gpuwhy::recorder {
+namespace {
+
+// Only a program's own arrays make a segment larger than twice this, and they lie in its middle.
+constexpr Address kSearchedEnd = 8 << 20;
+
+bool holds_code_of(const dl_phdr_info& library, const std::map<Address, Address>& replacements) {
+  return std::ranges::any_of(std::span(library.dlpi_phdr, library.dlpi_phnum), [&](auto& segment) {
+    const auto holds = [&](Address function) {
+      return function - (library.dlpi_addr + segment.p_vaddr) < segment.p_memsz;
+    };
+    return segment.p_type == PT_LOAD && std::ranges::any_of(replacements, [&](const auto& one) {
+             return holds(one.first) || holds(one.second);
+           });
+  });
+}
+
+class AddressSearch {
+ public:
+  explicit AddressSearch(const std::map<Address, Address>& replacements) : replacements_(replacements) {}
+
+  void visit(const dl_phdr_info& library) {
+    // The library may have been loaded since they were read.
+    permissions_.clear();
+    if (base_name(library.dlpi_name).starts_with("libcupti") ||
+        holds_code_of(library, replacements_))
+      return;
+    for (const Elf64_Phdr& segment : std::span(library.dlpi_phdr, library.dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
+      const Address start = library.dlpi_addr + segment.p_vaddr;
+      const Address end = start + segment.p_memsz;
+      const Address middle = std::min(start + kSearchedEnd, end);
+      search(library, start, middle);
+      search(library, std::max(middle, end - kSearchedEnd), end);
+    }
+  }
+
+ private:
+  void search(const dl_phdr_info& library, Address from, Address to) {
+    const Address lowest = replacements_.begin()->first;
+    const Address spread = replacements_.rbegin()->first - lowest;
+    constexpr Address kWord = sizeof(Address);
+    for (from += -from % kWord; from < to; from += words_.size() * kWord) {
+      const std::size_t bytes =
+          read_memory(from, words_.data(), std::min(to - from, words_.size() * kWord));
+      for (std::size_t i = 0; i < bytes / kWord; ++i) {
+        if (words_[i] - lowest <= spread) replace(library, from + i * kWord, words_[i]);
+      }
+    }
+  }
+
+  void replace(const dl_phdr_info& library, Address slot, Address function) {
+    const auto found = replacements_.find(function);
+    if (found == replacements_.end()) return;
+    // Anything else is still being loaded, or was protected by the program.
+    const bool sealed = is_sealed(library, slot);
+    if (permissions_at(slot) == (sealed ? "r--p" : "rw-p"))
+      write_slot(slot, found->second, sealed, function);
+  }
+
+  std::string_view permissions_at(Address place) {
+    if (permissions_.empty()) permissions_ = mapping_permissions();
+    const auto mapping = permissions_.upper_bound(place);
+    return mapping != permissions_.end() ? std::string_view(mapping->second) : "";
+  }
+
+  const std::map<Address, Address>& replacements_;
+  std::vector<Address> words_ = std::vector<Address>(16384);
+  std::map<Address, std::string> permissions_;
+};
+
+}  // namespace
+
+void replace_stored_addresses(const std::map<Address, Address>& replacements) {
+  if (replacements.empty()) return;
+  AddressSearch search(replacements);
+  any_library([&](const dl_phdr_info& library) {
+    search.visit(library);
+    return false;
+  });
+}
+
+}  // namespace gpuwhy::recorder
