@@ -13,6 +13,10 @@ add_executable(window_edges profiler/programs/window_edges.cpp)
 target_link_libraries(window_edges PRIVATE fake_cuda Threads::Threads)
 set_target_properties(window_edges PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+add_executable(driver_loop profiler/programs/driver_loop.cpp)
+target_link_libraries(driver_loop PRIVATE fake_cuda -Wl,-z,now -Wl,-z,relro)
+set_target_properties(driver_loop PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 # Its recordings are kept, so its debug info names no folder of the machine that built it.
 add_executable(fake_pipeline profiler/programs/fake_pipeline.cpp)
 target_compile_options(fake_pipeline PRIVATE -g2 -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
@@ -33,7 +37,8 @@ endif()
 add_custom_target(injected)
 add_dependencies(injected gpuwhy_recorder gpuwhy_cap_cuda gpuwhy_cap_nvml gpuwhy_split_cuda
                  gpuwhy_split_nvml fake_nvml fake_driver fake_runtime fake_cupti12 fake_cupti13 fake_c10_cuda
-                 fake_xla fake_profiler native_loop_O0 native_loop_O2 fake_pipeline window_edges)
+                 fake_xla fake_profiler native_loop_O0 native_loop_O2 fake_pipeline window_edges
+                 driver_loop)
 
 add_subdirectory(fuzz)
 

@@ -1,6 +1,6 @@
 # gpuwhy uses these too, to sample a process from outside.
-file(GLOB shared CONFIGURE_DEPENDS capture_windows.cpp journal.cpp own_threads.cpp stacks/python_*.cpp
-     stacks/thread_probe.cpp)
+file(GLOB shared CONFIGURE_DEPENDS capture_windows.cpp journal.cpp own_threads.cpp phase_watch.cpp
+     stacks/python_*.cpp stacks/thread_probe.cpp)
 add_library(gpuwhy_stacks STATIC ${shared})
 target_link_libraries(gpuwhy_stacks PUBLIC gpuwhy_format)
 gpuwhy_precompile(gpuwhy_stacks)

@@ -15,6 +15,9 @@ constexpr std::int64_t kAllocationAllowance = 5'000;
 constexpr std::int64_t kLargeRecording = 32 << 20;
 constexpr std::int64_t kLateAllowance = 20'000;
 
+// One more comes with each of the plan's times.
+constexpr int kSpareWindows = 8;
+
 constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
 
 }  // namespace
@@ -30,6 +33,8 @@ void CaptureWindows::start(const TracingPlan& plan, std::int64_t bytes_so_far,
   gap_ = previous_gap_ = {};
   latest_start_ = totals_until_ = 0;
   totals_ = {};
+  phases_ = {};
+  spare_windows_ = kSpareWindows;
 }
 
 void CaptureWindows::close_if_full(Nanos at, const RecordWriter& out) {
@@ -38,6 +43,7 @@ void CaptureWindows::close_if_full(Nanos at, const RecordWriter& out) {
   gap_ = {std::max(at, gap_.end), kNever};
   totals_until_ = gap_.start;
   is_open_ = false;
+  phases_.start_gap(gap_.start);
 }
 
 bool CaptureWindows::captures(Nanos start, Nanos end, const RecordWriter& out) {
@@ -46,6 +52,17 @@ bool CaptureWindows::captures(Nanos start, Nanos end, const RecordWriter& out) {
   latest_start_ = std::max(latest_start_, start);
   const auto lies_in = [&](const Gap& gap) { return start >= gap.start && end < gap.end; };
   return !lies_in(gap_) && !lies_in(previous_gap_);
+}
+
+bool CaptureWindows::captures(const rec::GpuActivity& activity, std::uint64_t kernel,
+                              const RecordWriter& out) {
+  if (captures(activity.start, activity.start + activity.duration, out)) {
+    phases_.add_captured(kernel);
+    return true;
+  }
+  totals_.add(activity);
+  phases_.add_uncaptured(kernel, activity.start, activity.duration);
+  return false;
 }
 
 bool CaptureWindows::captures_now(const RecordWriter& out) {
@@ -71,9 +88,15 @@ void CaptureWindows::add(const rec::Memory& change, RecordWriter& out) {
 }
 
 void CaptureWindows::open_if_due(Nanos now, RecordWriter& out) {
-  if (now < next_opening_) return;
-  const auto [due, next] = plan_.captures_around(now);
-  next_opening_ = next;
+  Nanos due = now;
+  if (now >= next_opening_) {
+    std::tie(due, next_opening_) = plan_.captures_around(now);
+    spare_windows_ = std::min(spare_windows_ + 1, kSpareWindows);
+  } else if (!is_open_ && spare_windows_ > 0 && phases_.sees_change(now)) {
+    --spare_windows_;
+  } else {
+    return;
+  }
   allocations_left_ = kAllocationAllowance;
   if (!is_open_) {
     // At the plan's own time where possible, so that all ranks capture the same steps.

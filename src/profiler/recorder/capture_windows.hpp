@@ -1,8 +1,8 @@
 // Bounds a recording. CUPTI traces throughout, and this decides which events are kept.
 //
-// A process starts with an allowance of records, and gets more at each of the plan's times. A
-// window closes when the allowance is spent, so a program that launches slowly is kept whole.
-// Between windows there are only totals, the first failed calls, and allocations while they are
+// A process starts with an allowance of records, and gets more at each of the plan's times and in
+// each new phase. A window closes when the allowance is spent, so a program that launches slowly is
+// kept whole. Between windows there are only totals, the first failed calls, and allocations while they are
 // few.
 #pragma once
 
@@ -11,6 +11,7 @@
 #include "profiler/format/running_totals.hpp"
 #include "profiler/format/tracing_plan.hpp"
 #include "profiler/format/writer.hpp"
+#include "profiler/recorder/phase_watch.hpp"
 
 namespace gpuwhy::recorder {
 
@@ -30,8 +31,10 @@ class CaptureWindows {
   // For records that enter the recording by another way.
   void charge(std::int64_t records, const RecordWriter& out);
 
+  // Whether to keep it. Otherwise it is counted. `kernel` is as PhaseWatch takes it.
+  bool captures(const rec::GpuActivity& activity, std::uint64_t kernel, const RecordWriter& out);
+
   // For events that are not captured.
-  void count(const rec::GpuActivity& activity) { totals_.add(activity); }
   bool keeps_allocation_event() { return allocations_left_ > 0 && allocations_left_-- > 0; }
   bool keeps_failure(const rec::Call& call, RecordWriter& out);
 
@@ -60,6 +63,8 @@ class CaptureWindows {
   Nanos latest_start_ = 0;  // of any event so far
   Nanos totals_until_ = 0;
   RunningTotals totals_;
+  PhaseWatch phases_;
+  int spare_windows_ = 0;  // for new phases
 };
 
 }  // namespace gpuwhy::recorder

@@ -23,6 +23,12 @@ def program(fake, *lines):
     return fake.script(STEPS + "".join(f"    {line}\n" for line in lines))
 
 
+def profile_old_job(fake, *lines):
+    """At this age the next window is minutes away."""
+    plan = "GPUWHY_PLAN=$(($(date +%s) - 3000))000000000,0,0,0,0\\;"
+    return fake.profile("sh", "-c", f'{plan} exec "$@"', "-", *program(fake, *lines))
+
+
 def test_only_windows_are_kept_and_the_totals_are_exact(fake):
     report = fake.profile(*program(fake, "steps(4000)"))
     kernels = sum(row["count"] for row in report["kernels"])
@@ -40,22 +46,33 @@ def test_full_keeps_everything(fake):
     fake("profile", "--full", "-o", "run.gpuwhy", *program(fake, "steps(1500)"))
     report = fake.report("run.gpuwhy")
     assert report["uncaptured_ms"] == 0
-    assert report["steps"]["count"] > 1490
+    assert report["steps"]["count_in_run"] == 1500
 
 
 def test_failures_and_memory_between_windows_are_kept(fake):
     flood = "for _ in range(260_000): gpu.driver.fakeLaunch(b'k', 0)"
     lines = [flood, "time.sleep(0.3)", "gpu.allocate(3 << 30)"]
     lines += ["for _ in range(500): gpu.allocate(1 << 40)"]
-    # At this age the next window is a minute away.
-    plan = "GPUWHY_PLAN=$(($(date +%s) - 300))000000000,0,0,0,0\\;"
-    report = fake.profile("sh", "-c", f'{plan} exec "$@"', "-", *program(fake, *lines))
+    report = profile_old_job(fake, *lines)
     (failure,) = report["failed_calls"]
     assert report["uncaptured_ms"] > 0
     assert (failure["error"], failure["count"]) == ("out of memory", 500)
     assert "1 << 40" in fake.source_at(failure["location"])
     assert report["devices"][0]["peak_memory_bytes"] == 3 << 30
     assert "3 << 30" in fake.source_at(report["devices"][0]["memory_at_failure"][0]["location"])
+
+
+def test_a_new_phase_opens_a_window(fake):
+    report = profile_old_job(fake, "steps(1500)", "gpu.loop(150, 'score')")
+    assert report["uncaptured_ms"] > 0
+    assert [row["steps"]["count"] > 50 for row in report["phases"] if row["steps"]] == [True] * 2
+
+
+def test_a_change_of_pace_opens_a_window(fake):
+    fast = "for _ in itertools.takewhile(lambda _: time.time() < end, itertools.count()): steps(1)"
+    slow = "for _ in range(100): steps(1); time.sleep(0.05)  # planted"
+    report = profile_old_job(fake, "import itertools", "steps(1100); end = time.time() + 1.5", fast, slow)
+    assert max(window["step_ms"] for window in report["windows"]) > 50
 
 
 @pytest.mark.parametrize("flags", [[], ["--full"]])

@@ -80,6 +80,37 @@ class TestLight:
         assert report["devices"][0]["operations"] == 300_000
         assert report["steps"]["count_in_run"] == pytest.approx(3000, rel=0.05)
 
+    def test_it_needs_no_cupti(self, fake):
+        program = fake.script("gpu.loop(20); print('cupti' in open('/proc/self/maps').read())")
+        assert profile(fake, ["--light"], *program)["devices"][0]["operations"] == 20
+        assert fake.last.stdout == "False\n"
+
+    def test_a_program_that_is_linked_against_the_driver(self, fake):
+        report = profile(fake, ["--light"], fake.build / "tests/driver_loop")
+        assert report["devices"][0]["operations"] == 40
+
+    def test_a_library_that_looks_the_driver_up_later_is_found(self, fake):
+        program = """
+            import ctypes
+            gpu.start()
+            table = ctypes.c_void_p.in_dll(ctypes.CDLL("libfake_call_table.so.1"), "fakeCallTable")
+            table.value = real = ctypes.cast(gpu.driver.cuLaunchKernel, ctypes.c_void_p).value
+            while table.value == real:
+                time.sleep(0.01)
+            gpu.loop(20)
+        """
+        assert profile(fake, ["--light"], *fake.script(program))["devices"][0]["operations"] == 20
+
+    def test_short_gaps_between_launches_are_launching(self, sensed):
+        program = """
+            gpu.start()
+            end = time.monotonic() + 1.5
+            while time.monotonic() < end:
+                gpu.launch("tiny", 0)
+                sum(range(300))
+        """
+        assert profile(sensed, ["--light"], *sensed.script(program))["verdict"]["cause"] == "launch"
+
     def test_a_graph_is_one_launch(self, sensed):
         program = """
             gpu.start()

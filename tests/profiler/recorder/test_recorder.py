@@ -15,6 +15,29 @@ def warned(report, text):
     return any(text in warning for warning in report["warnings"])
 
 
+FAULTS = """
+    gpu.start()
+    gpu.driver.fakeMallocManaged()
+    for _ in range(30):
+        gpu.driver.fakeLaunchWithFaults(2000, 10 << 20)
+        gpu.synchronize()
+"""
+
+
+def test_page_faults_in_managed_memory_are_priced(fake):
+    report = fake.profile(*fake.script(FAULTS))
+    assert (report["verdict"]["cause"], report["warnings"]) == ("gpu", [])
+    fix = report["what_if"][0]
+    # The 8 ms of faults become under 1 ms at the link's rate.
+    saved = report["steps"]["mean_ms"] * (1 - 1 / fix["speedup"])
+    assert (fix["rule"], saved) == ("prefetch", pytest.approx(7.1, abs=0.5))
+
+
+def test_a_driver_that_cannot_report_page_faults_is_named(fake):
+    report = fake.profile(*fake.script(FAULTS), env={"FAKE_CUPTI": "no_faults"})
+    assert "managed memory" in report["warnings"][0]
+
+
 def test_records_and_reports(fake):
     report = fake.profile(*fake.script("gpu.loop(20); gpu.upload(1 << 20); gpu.allocate(1 << 30)"))
     assert report["verdict"]["cause"] == "host"

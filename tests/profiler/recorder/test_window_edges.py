@@ -18,7 +18,7 @@ def run_under(fake, parts, plan, age, *arguments):
         "CUDA_INJECTION64_PATH": recorder,
         "NVTX_INJECTION64_PATH": recorder,
         "GPUWHY_PARTS": str(parts),
-        "GPUWHY_PLAN": f"{time.time_ns() - int(age * SECOND)},{plan},0;",
+        "GPUWHY_PLAN": f"{time.time_ns() - int(age * SECOND)},{plan}" + ("" if ";" in plan else ",0;"),
     }
     command = [fake.build / "tests/window_edges", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, timeout=30, **fake.options(variables))
@@ -30,7 +30,8 @@ def test_the_recorder_understands_these_plans(fake):
     assert list(fake.folder.glob("*.part")) == []
 
 
-# A plan is its delay, duration and mode. Its edges are in seconds from the launch.
+# A plan is its delay, duration and mode, and perhaps its steps and range.
+# Its edges are in seconds from the launch.
 @pytest.mark.parametrize(
     ("plan", "edges"),
     [
@@ -41,6 +42,7 @@ def test_the_recorder_understands_these_plans(fake):
         pytest.param(f"0,{SECOND},0", [1], id="duration"),
         pytest.param(f"{SECOND},{SECOND // 100},0", [1], id="delay-and-duration"),
         pytest.param(f"0,{SECOND},4", [1], id="light"),
+        pytest.param("0,0,4,3;work", [0.1], id="range"),
     ],
 )
 def test_threads_forks_and_graphs_at_a_windows_edge(fake, plan, edges):

@@ -45,8 +45,8 @@ void ActivityDecoder::add_activity(const CuptiRecord& reported, rec::GpuActivity
   activity.device = reported.deviceId;
   activity.stream = reported.streamId;
   ++activities_;
-  if (!windows_.captures(activity.start, time_of(reported.end), out_))
-    return windows_.count(activity);
+  // CUPTI keeps one copy of each name.
+  if (!windows_.captures(activity, reinterpret_cast<std::uintptr_t>(name), out_)) return;
   activity.name = out_.text(name);
   out_.add(activity);
   if (activity.kind == rec::ActivityKind::kernel)

@@ -336,7 +336,6 @@ void Tracer::collect(bool exiting) {
   if (level_ == Level::light) launch_log_.collect();
   if (is_subscribed_ && (exiting || context_exists_))
     cupti_->cuptiActivityFlushAll(exiting ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
-  // Asking the driver while it starts would wait for the thread that waits for us.
   if (exiting || context_exists_ || launch_log_.has_seen_calls())
     devices_recorded_ = devices_recorded_ || record_devices(journal_);
   decode_full_buffers(started);

@@ -149,8 +149,9 @@ void LaunchLog::write(const Entry& entry, rec::Field correlation, RecordWriter& 
   const rec::Queued work{
       {{}, entry.end, correlation, kTokenDuration, function.work, entry.device, 0, entry.kernel}};
   CaptureWindows& windows = journal_.windows();
-  const bool is_captured = windows.captures(entry.start, entry.end, out);
-  if (!is_captured && has_queued) return windows.count(work);
+  const bool is_captured = has_queued ? windows.captures(work, entry.kernel, out)
+                                      : windows.captures(entry.start, entry.end, out);
+  if (!is_captured && entry.result == 0) return;
   const rec::Call call{{},           entry.start,
                        correlation,  entry.end - entry.start,
                        entry.thread, out.text(function.name),
