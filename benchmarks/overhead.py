@@ -67,6 +67,7 @@ def commands(gpuwhy: str, nsys: str | None, case: str) -> dict[str, list[str]]:
         "gpuwhy": recorded,
         "gpuwhy, no stacks": ["env", "GPUWHY_STACKS=0", *recorded],
         "gpuwhy --light": [gpuwhy, "profile", "--light", "-o", "run.gpuwhy", *worker],
+        "gpuwhy --delay": [gpuwhy, "profile", "--delay", "1ms", "-o", "run.gpuwhy", *worker],
         "gpuwhy standby": ["sh", "-c", 'eval "$("$0" standby)"; exec "$@"', gpuwhy, *worker],
         "gpuwhy run, capped": [gpuwhy, "run", "--memory", "20G", *worker],
         "PyTorch profiler": [*worker, "--torch-profiler"],

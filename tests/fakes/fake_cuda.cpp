@@ -76,7 +76,8 @@ struct Call {
   }
 
   CUpti_ActivityAPI record{.kind = CUPTI_ACTIVITY_KIND_RUNTIME};
-  CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER};
+  std::uint64_t subscribers_own = 0;
+  CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER, .correlationData = &subscribers_own};
 };
 
 CUpti_ActivityKernel10 kernel_named(const char* name) {

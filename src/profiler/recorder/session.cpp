@@ -274,7 +274,9 @@ bool Session::is_closing(Ending ending) const {
 
 Nanos Session::time_to_next_flush() {
   const Nanos now = monotonic_now();
-  const bool is_urgent = (plan_.sample && level_ != Level::off) || plan_.is_over(now);
+  // A young program's libraries are still looking the driver up, and each must be wrapped.
+  const bool is_young = level_ == Level::light && now - began_ < 10 * kSecond;
+  const bool is_urgent = (plan_.sample && level_ != Level::off) || plan_.is_over(now) || is_young;
   Nanos pause = std::min(is_urgent ? kShortFlushPeriod : kFlushPeriod,
                          journal_.windows().next_opening() - now);
   if (const auto window = plan_.window_from(now); window && plan_.is_partial()) {

@@ -41,6 +41,8 @@ TEST(BusyGpu, ChainsAreFusedButNotLoneOrCompiledKernels) {
   EXPECT_THAT(rules_for({{kMatmul, 2_ms}, {add, 1_ms}, {add, 1_ms}, {add, 1_ms}}),
               ElementsAre("compile"));
   EXPECT_THAT(rules_for({{kMatmul, 2_ms}, {add, 3_ms}}), IsEmpty());
+  // Each step ends with a wait.
+  EXPECT_THAT(rules_for({{add, 3_ms}}), IsEmpty());
   EXPECT_THAT(
       rules_for(
           {{kMatmul, 2_ms}, {"triton_poi_fused_add_0", 2_ms}, {"triton_red_fused_norm_1", 2_ms}}),

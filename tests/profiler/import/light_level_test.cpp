@@ -23,6 +23,11 @@ class LightRecording {
     return steps<rec::Queued>(each_launch, kernel, 100);
   }
 
+  LightRecording& sampled_between_launches() {
+    sampled_at_ = 8_us;
+    return *this;
+  }
+
   LightRecording& traced(Nanos each_launch) {
     out_.add(rec::Tracing{{}, now_, rec::TracingChange::off});
     out_.add(rec::Tracing{{}, now_, rec::TracingChange::on});
@@ -43,7 +48,7 @@ class LightRecording {
     for (int step = 0; step < 100; ++step) {
       out_.add(rec::Sample{{}, now_ + 500_us, 1, 1, rec::ThreadState::running, 1000});
       now_ += 1_ms;
-      out_.add(rec::Sample{{}, now_ + 1_us, 1, 0, rec::ThreadState::running, each_launch / 10});
+      out_.add(rec::Sample{{}, now_ + each_launch + sampled_at_, 1, 0, rec::ThreadState::running, each_launch / 10});
       for (int i = 0; i < 100; ++i, now_ += each_launch) {
         out_.add(rec::Call{{}, now_, ++calls_, 5_us, 1, out_.text("cudaLaunchKernel")});
         out_.add(Work{rec::GpuActivity{
@@ -57,7 +62,7 @@ class LightRecording {
 
   RecordWriter out_{1};
   int busy_percent_;
-  Nanos now_ = 0;
+  Nanos now_ = 0, sampled_at_ = 1_us;
   rec::Field calls_ = 0;
 };
 
@@ -70,6 +75,14 @@ TEST(LightLevel, IdleTimeGoesToInputAndThenToLaunching) {
     EXPECT_NEAR(report.breakdown[Cause::input] * report.per_step(), 1_ms, 20_us);
     EXPECT_NEAR(report.breakdown[Cause::launch] * report.per_step(), 2600_us, 20_us);
   }
+}
+
+TEST(LightLevel, OnlyShortGapsBetweenLaunchesAreLaunching) {
+  const auto cause_at = [](Nanos each_launch) {
+    return analyse(LightRecording().sampled_between_launches().timed(each_launch).trace()).cause;
+  };
+  EXPECT_EQ(cause_at(70_us), Cause::launch);
+  EXPECT_EQ(cause_at(300_us), Cause::host);
 }
 
 TEST(LightLevel, ABusyGpuHidesWhatTheHostDoes) {

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 
 
 def run(step):
@@ -60,6 +61,18 @@ def cupy():
 
     x = cupy.ones((4096, 4096), "float32")
     run(lambda: float((x @ x).sum()))
+
+
+def libraries():
+    """Kernels of PyTorch's own, of cuDNN and of cuBLAS."""
+    import torch
+
+    x = torch.ones(8, 64, 32, 32, device="cuda")
+    weight = torch.ones(64, 64, 3, 3, device="cuda")
+    for _ in range(3000):
+        y = torch.conv2d(x, weight, padding=1).relu().flatten(1)
+        (y @ y.T).sum().item()
+        time.sleep(0.001)
 
 
 def own_pytorch_profiler():

@@ -51,6 +51,15 @@ def test_the_light_level(gpuwhy, case, cause):
     assert (report["verdict"]["cause"], bool(report["steps"])) == (cause, True)
 
 
+def test_the_light_level_sees_every_librarys_launches(gpuwhy):
+    program = [*PROGRAM, "libraries"]
+    traced = gpuwhy.profile(*program)
+    assert gpuwhy("profile", "--light", "-o", "light.gpuwhy", *program).returncode == 0
+    counts = [one["devices"][0]["operations"] for one in (gpuwhy.report("light.gpuwhy"), traced)]
+    print(counts)
+    assert counts[0] == pytest.approx(counts[1], rel=0.03)
+
+
 @pytest.mark.parametrize("flags", [["--steps", "50"], ["--range", "process", "--steps", "50"]])
 def test_chosen_steps(gpuwhy, flags):
     program = [gpuwhy.build / "examples/pipeline", "gpu", "3000"]

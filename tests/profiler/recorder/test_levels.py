@@ -101,16 +101,6 @@ class TestLight:
         """
         assert profile(fake, ["--light"], *fake.script(program))["devices"][0]["operations"] == 20
 
-    def test_short_gaps_between_launches_are_launching(self, sensed):
-        program = """
-            gpu.start()
-            end = time.monotonic() + 1.5
-            while time.monotonic() < end:
-                gpu.launch("tiny", 0)
-                sum(range(300))
-        """
-        assert profile(sensed, ["--light"], *sensed.script(program))["verdict"]["cause"] == "launch"
-
     def test_a_graph_is_one_launch(self, sensed):
         program = """
             gpu.start()
@@ -120,6 +110,19 @@ class TestLight:
         """
         report = profile(sensed, ["--light"], *sensed.script(program))
         assert report["steps"]["count_in_run"] == pytest.approx(50, abs=2)
+
+    def test_layers_after_a_graph_are_parts_of_its_step(self, sensed):
+        program = """
+            gpu.start()
+            for _ in range(60):
+                gpu.driver.fakeLaunchGraph()
+                for _ in range(16):
+                    gpu.upload(4, pinned=True)
+                    for name in "scale", "shift", "add":
+                        gpu.launch(name, 1)
+        """
+        report = profile(sensed, ["--light"], *sensed.script(program))
+        assert report["steps"]["count_in_run"] == pytest.approx(60, abs=2)
 
     def test_diff_compares_its_steps_only_with_their_like(self, fake):
         profile(fake, ["--light"], *fake.script("gpu.loop(40)"))

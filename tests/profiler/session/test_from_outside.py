@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+import time
+
 import pytest
 from running_jobs import UNTIL_STOPPED, Job
 
@@ -28,6 +30,13 @@ def test_the_line_and_the_cause_come_from_stacks_and_nvml(sensed, python):
     assert (report["devices"][0]["operations"], report["devices"][0]["busy_ms"]) == (None, None)
     assert "Coarse verdict" in job.last.stderr
     assert "gpuwhy standby" in report["record_next"][0]
+
+
+def test_a_delay_is_waited_out(sensed):
+    with Job(sensed, sensed.script(UNTIL_STOPPED), standby=False) as job:
+        start = time.monotonic()
+        report = job.attach("--delay", "2s", "--duration", "500ms")
+        assert (time.monotonic() - start > 2.5, report["detail"]) == (True, "outside")
 
 
 def test_a_busy_gpu_is_the_limit_but_is_not_called_healthy(sensed):

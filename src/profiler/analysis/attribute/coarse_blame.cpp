@@ -1,6 +1,7 @@
 #include "profiler/analysis/attribute/coarse_blame.hpp"
 
 #include "profiler/analysis/attribute/locations.hpp"
+#include "profiler/analysis/graph/gaps.hpp"
 #include "profiler/analysis/numbers.hpp"
 
 namespace gpuwhy {
@@ -30,17 +31,22 @@ class HostView {
   HostView(const Classification& classes, const TimeSet& window) : stacks_(classes.stacks) {
     const Trace& trace = classes.trace;
     std::vector<Interval> waits, launches;
+    std::vector<Nanos> gaps;
+    Nanos last_end = 0;
     for (const Call& call : trace.calls) {
       if (!window.meets(call)) continue;
-      const bool is_launch = call.kind == CallKind::launch || call.kind == CallKind::graph_launch;
+      // A copy that returns at once is queued as a kernel is.
+      const bool is_launch = issues_work(call.kind) &&
+          (call.kind != CallKind::copy || static_cast<double>(call.duration()) < kSlowestLaunch);
       (is_launch ? launches : waits).push_back(call);
+      if (is_launch) gaps.push_back(call.start - last_end);
+      last_end = call.end;
     }
     launches_ = size_of(launches);
     waiting_ = TimeSet(std::move(waits));
-    // So short a gap between two launches is the framework's work on the second.
-    for (std::size_t i = 1; i < launches.size(); ++i) {
-      if (static_cast<double>(launches[i].start - launches[i - 1].end) <= kSlowestLaunch)
-        launches[i].start = std::min(launches[i].start, launches[i - 1].end);
+    const Nanos longest_dispatch = dispatch_cost(gaps).limit;
+    for (std::size_t i = 0; i < launches.size(); ++i) {
+      if (gaps[i] > 0 && gaps[i] <= longest_dispatch) launches[i].start -= gaps[i];
     }
     launching_ = TimeSet(std::move(launches));
     for (const Interval& part : window.parts()) {
@@ -66,7 +72,7 @@ class HostView {
   Breakdown share_out(double time, double busy) const {
     Breakdown host;
     host.add(seen_, share(time, seen_.total()));
-    const double dispatch = std::min(host[Cause::launch], launches_ * kSlowestLaunch);
+    const double dispatch = std::min(host[Cause::launch], std::max(launches_ * kSlowestLaunch, static_cast<double>(launching_.total())));
     host[Cause::host] += host[Cause::launch] - dispatch;
     host[Cause::launch] = dispatch;
     Breakdown blame;

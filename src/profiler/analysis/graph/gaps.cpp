@@ -14,24 +14,13 @@ constexpr Nanos kUsualDispatch = 10 * kMicrosecond;
 constexpr int kFewestLaunchesInGraph = 4;
 constexpr std::int64_t kScalarBytes = 8;
 
-// Dispatch is what the host timeline does between most of its launches. A gap far above that is
-// other work.
-struct DispatchCost {
-  Nanos typical;
-  Nanos limit;
-};
-
-DispatchCost dispatch_cost(const Schedule& schedule, const HostTimeline& timeline) {
+std::vector<Nanos> gaps_before_launches(const Schedule& schedule, const HostTimeline& timeline) {
   std::vector<Nanos> gaps;
   for (const Index index : timeline.actions) {
     const Action& action = schedule.actions[index];
-    const Nanos gap = action.gap.total();
-    if (action.issued_count > 0 && gap >= 0 && gap <= kLongestDispatch) gaps.push_back(gap);
+    if (action.issued_count > 0) gaps.push_back(action.gap.total());
   }
-  const Nanos typical = median(gaps, kUsualDispatch);
-  // No framework needs this long for most activities.
-  if (typical > 2 * kAlwaysDispatch) return {kUsualDispatch, kAlwaysDispatch};
-  return {typical, std::clamp(20 * typical, kAlwaysDispatch, kLongestDispatch)};
+  return gaps;
 }
 
 // The ranges whose names give their cause, such as "load batch", by thread and not overlapping.
@@ -143,6 +132,14 @@ void mark_graphable(const Trace& trace, const HostTimeline& timeline, Schedule& 
 
 }  // namespace
 
+DispatchCost dispatch_cost(std::vector<Nanos> gaps_before_launches) {
+  std::erase_if(gaps_before_launches, [](Nanos gap) { return gap < 0 || gap > kLongestDispatch; });
+  const Nanos typical = median(gaps_before_launches, kUsualDispatch);
+  // No framework needs this long for most activities.
+  if (typical > 2 * kAlwaysDispatch) return {kUsualDispatch, kAlwaysDispatch};
+  return {typical, std::clamp(20 * typical, kAlwaysDispatch, kLongestDispatch)};
+}
+
 void explain_gaps(const Trace& trace, const Stacks& stacks, Schedule& schedule) {
   GapExplainer explainer(trace, stacks);
   for (const HostTimeline& timeline : schedule.timelines) {
@@ -152,7 +149,7 @@ void explain_gaps(const Trace& trace, const Stacks& stacks, Schedule& schedule) 
       action.gap = {.dispatch = action.start - previous_end};
       previous_end = action.end;
     }
-    const DispatchCost cost = dispatch_cost(schedule, timeline);
+    const DispatchCost cost = dispatch_cost(gaps_before_launches(schedule, timeline));
     for (const Index index : timeline.actions) {
       Action& action = schedule.actions[index];
       if (action.gap.total() <= cost.limit) continue;

@@ -66,6 +66,8 @@ LaunchSequence::LaunchSequence(const DependencyGraph& graph, const Interval& lim
     }
     if (action.start >= limits.start && action.start <= limits.end && next.done <= limits.end) {
       if (action.kind == CallKind::setup) ++next.set_ups;
+      if (action.kind == CallKind::graph_launch && trace.detail != Detail::traced)
+        ++next.closed_graphs;
       if (!is_trial) count_call(graph, action, next);
       actions_.push_back(index);
       totals_.push_back(next);
@@ -88,7 +90,8 @@ LaunchTotals LaunchSequence::over(const Positions& span) const {
           b.new_kernels - a.new_kernels,
           b.set_ups - a.set_ups,
           b.waits - a.waits,
-          b.transfers - a.transfers};
+          b.transfers - a.transfers,
+          b.closed_graphs - a.closed_graphs};
 }
 
 Index LaunchSequence::position_after(Index kernels) const {

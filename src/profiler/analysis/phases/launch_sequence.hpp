@@ -28,6 +28,7 @@ struct LaunchTotals {
   // Outside any model. These are the program's own doing, and so mark its steps.
   Index waits = 0;
   Index transfers = 0;
+  Index closed_graphs = 0;  // launches of graphs whose kernels were not traced
 };
 
 class LaunchSequence {

@@ -48,6 +48,7 @@ struct Candidate {
   double regular = 0;
   double with_wait = 0;
   double with_wait_or_copy = 0;
+  double with_closed_graph = 0;
   double on_other_streams = 0;  // than the span before
 
   Index count() const { return size_of(*spans); }
@@ -77,9 +78,13 @@ bool is_made_of(const Candidate& outer, const Candidate& inner) {
 bool is_part_of(const Candidate& inner, const Candidate& outer) {
   constexpr double kMuchLonger = 1.25;
   const double repeats = share(outer.kernels, inner.kernels);
-  if (repeats < 2 || !outer.is_hosts() || inner.with_wait > kNearlyAll ||
+  if (repeats < 2 || inner.with_wait > kNearlyAll ||
       static_cast<double>(outer.kernels) * outer.count() < inner.regular_kernels / 2)
     return false;
+  // Such a graph counts as one kernel, but may be most of the step.
+  if (std::min(outer.with_closed_graph, outer.regular) > kNearlyAll && inner.with_closed_graph <= 0.5)
+    return true;
+  if (!outer.is_hosts()) return false;
   // Logging comes after a fixed number of steps, while a sequence may have any length.
   if (outer.regular < kNearlyAll) {
     return inner.may_be_inner_loop() && outer.kind < MarkKind::kernel &&
@@ -221,6 +226,7 @@ class PeriodFinder {
       candidate.regular += weight > 0.9 ? each : 0;
       candidate.with_wait += step.waits > 0 ? each : 0;
       candidate.with_wait_or_copy += step.waits + step.transfers > 0 ? each : 0;
+      candidate.with_closed_graph += step.closed_graphs > 0 ? each : 0;
       candidate.on_other_streams +=
           std::exchange(streams, step.streams) != step.streams && weight == 1 ? each : 0;
       // Steps whose kernels vary still count, but less than those that are all alike. Long ones

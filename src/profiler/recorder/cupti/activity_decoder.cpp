@@ -45,6 +45,7 @@ void ActivityDecoder::add_activity(const CuptiRecord& reported, rec::GpuActivity
   activity.device = reported.deviceId;
   activity.stream = reported.streamId;
   ++activities_;
+  last_work_ = std::max(last_work_, time_of(reported.end));
   // CUPTI keeps one copy of each name.
   if (!windows_.captures(activity, reinterpret_cast<std::uintptr_t>(name), out_)) return;
   activity.name = out_.text(name);

@@ -31,6 +31,8 @@ class ActivityDecoder {
   // Those that were captured.
   std::vector<Labeller::Kernel> take_kernels() { return std::move(kernels_); }
   Nanos last_call() const { return last_call_; }
+  // When the last of the GPU's work ended, or now if some had not.
+  Nanos last_work() const { return untimed_.empty() ? last_work_ : monotonic_now(); }
   std::int64_t activities() const { return activities_; }
 
  private:
@@ -52,7 +54,7 @@ class ActivityDecoder {
   std::optional<rec::Call> poll_;
   std::vector<pid_t> launchers_;
   std::vector<Labeller::Kernel> kernels_;
-  Nanos last_call_ = 0;
+  Nanos last_call_ = 0, last_work_ = 0;
   std::map<rec::TextId, rec::Field> untimed_;  // by kernel
   std::int64_t activities_ = 0;
 };

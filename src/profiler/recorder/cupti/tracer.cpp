@@ -54,6 +54,8 @@ bool Tracer::attach(const TracingPlan& plan, Level level) {
   last_callback_ = 0;
   // Those of an earlier recording.
   for (const BufferPool::Buffer& buffer : buffers_.take_full().full) buffers_.recycle(buffer);
+  std::size_t dropped = 0;
+  call_log_.take(dropped);
   const bool subscribes = level == Level::traced || plan.sample || plan.range == kProfilerApiRange;
   // A missing library is better known now than at the end of a delay.
   std::string failure = plan.ever_traces() ? start_cupti(subscribes) : "";
@@ -152,6 +154,11 @@ CUptiResult Tracer::subscribe() {
 bool Tracer::can_open_window() const { return !plan_.sample || context_exists_; }
 
 CUptiResult Tracer::switch_activities(bool on) {
+  if (on) {
+    // Once a context exists, CUPTI 13.0 ignores a request for one function's records.
+    logs_calls_ = plan_.has_gaps() || cupti_->cuptiActivityEnableRuntimeApi == nullptr;
+    call_log_.start();
+  }
   const auto change = on ? cupti_->cuptiActivityEnable : cupti_->cuptiActivityDisable;
   for (const auto kind : kEssentialKinds) {
     if (const CUptiResult result = change(kind); result != CUPTI_SUCCESS && on) return result;
@@ -159,8 +166,10 @@ CUptiResult Tracer::switch_activities(bool on) {
   change(CUPTI_ACTIVITY_KIND_MEMCPY2);
   // With gaps only some allocations would be seen, and their total would be wrong.
   if (!plan_.has_gaps()) change(CUPTI_ACTIVITY_KIND_MEMORY2);
-  switch_calls(*runtime_, on);
-  switch_calls(*driver_, on);
+  if (!logs_calls_) {
+    switch_calls(*runtime_, on);
+    switch_calls(*driver_, on);
+  }
   return CUPTI_SUCCESS;
 }
 
@@ -187,15 +196,8 @@ void Tracer::switch_calls(const ApiTable& api, bool on) {
   const bool runtime = api.domain() == CUPTI_CB_DOMAIN_RUNTIME_API;
   const auto trace_one =
       runtime ? cupti_->cuptiActivityEnableRuntimeApi : cupti_->cuptiActivityEnableDriverApi;
-  // Once a context exists, CUPTI 13.0 loses calls or kernels unless the whole kind is switched.
-  const bool whole_kind = trace_one == nullptr || (plan_.has_gaps() && !getenv("TRY_SINGLE"));
-  if (whole_kind) {
-    (on ? cupti_->cuptiActivityEnable : cupti_->cuptiActivityDisable)(
-        runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER);
-  }
   for (CUpti_CallbackId id = 1; id < api.size(); ++id) {
-    if (!whole_kind && api[id].traced) trace_one(id, on ? 1 : 0);
-    if (whole_kind && on && !api[id].traced && trace_one != nullptr) trace_one(id, 0);
+    if (api[id].traced) trace_one(id, on ? 1 : 0);
   }
 }
 
@@ -204,6 +206,7 @@ bool Tracer::wants_callback(const ApiFunction& function) const {
   if (!attached_) return false;
   if (plan_.range == kProfilerApiRange && is_profiler_call(function.name)) return true;
   if (level_ != Level::traced) return false;
+  if (logs_calls_ && function.traced) return true;
   if (wants_call_site(kind) || destroys_context(function.name)) return true;
   return has_target(kind) || (reports_launches_ && issues_work(kind));
 }
@@ -292,7 +295,14 @@ void Tracer::on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Call
     tracer->context_exists_ = true;
   } else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
     const auto& api = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? tracer->runtime_ : tracer->driver_;
-    shielded([&] { tracer->on_call((*api)[id], *static_cast<const CUpti_CallbackData*>(data)); });
+    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    const bool entering = call.callbackSite == CUPTI_API_ENTER;
+    // So that the call's time holds none of our own work.
+    shielded([&] {
+      if (entering) tracer->on_call((*api)[id], call);
+      if (tracer->logs_calls_) tracer->call_log_.add(domain, id, call);
+      if (!entering) tracer->on_call((*api)[id], call);
+    });
   }
 }
 
@@ -314,8 +324,10 @@ void Tracer::on_call(const ApiFunction& function, const CUpti_CallbackData& call
       !has_managed_memory_.exchange(true))
     on_event_(Event::managed_memory);
   if (entering && issues_work(function.kind)) labeller_.on_launch(function.kind, correlation);
+  if (entering && level == Level::traced &&
+      (logs_calls_ ? issues_work(function.kind) : wants_call_site(function.kind)))
+    last_callback_.store(monotonic_now(), std::memory_order_relaxed);
   if (entering && wants_call_site(function.kind)) {
-    if (level == Level::traced) last_callback_.store(monotonic_now(), std::memory_order_relaxed);
     sampler_.capture_call_site(function.kind, correlation);
   } else if (entering && destroys_context(function.name)) {
     cupti_->cuptiActivityFlushAll(0);
@@ -338,9 +350,9 @@ void Tracer::collect(bool exiting) {
     cupti_->cuptiActivityFlushAll(exiting ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   if (exiting || context_exists_ || launch_log_.has_seen_calls())
     devices_recorded_ = devices_recorded_ || record_devices(journal_);
-  decode_full_buffers(started);
   std::size_t dropped = 0;
   if (context_exists_) cupti_->cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
+  decode_full_buffers(started, call_log_.take(dropped));
   if (dropped > 0) {
     journal_.write([&](RecordWriter& out) {
       out.add(rec::Loss{{}, monotonic_now(), static_cast<rec::Field>(dropped)});
@@ -349,34 +361,42 @@ void Tracer::collect(bool exiting) {
   if (exiting && taken_over()) record_takeover();
 }
 
-void Tracer::decode_full_buffers(Nanos flushed_at) {
+void Tracer::decode_full_buffers(Nanos flushed_at, std::span<const CUpti_ActivityAPI> calls) {
   const auto [full, complete] = buffers_.take_full();
   for (const BufferPool::Buffer& buffer : full) {
-    decode(buffer);
+    decode(buffer, calls);
     buffers_.recycle(buffer);
   }
+  if (!calls.empty()) decode({}, calls);
   is_drained_ = complete;
   if (complete && !taken_over() && (level_ != Level::off || !full.empty())) {
     journal_.write_detail([&](RecordWriter& out) { out.add(rec::Complete{{}, flushed_at}); });
   }
 }
 
-void Tracer::decode(const BufferPool::Buffer& buffer) {
+void Tracer::decode(const BufferPool::Buffer& buffer, std::span<const CUpti_ActivityAPI>& calls) {
   const pid_t this_thread = gettid();
   std::vector<pid_t> launchers;
   std::vector<Labeller::Kernel> kernels;
   journal_.write([&](RecordWriter& out) {
     ActivityDecoder decoder(*runtime_, *driver_, this_thread, journal_.windows(), out);
     CUpti_Activity* record = nullptr;
-    while (cupti_->cuptiActivityGetNextRecord(buffer.bytes, buffer.used, &record) ==
+    // In step with their work, so that a capture window that fills holds both.
+    const auto decode_calls_until = [&](Nanos time) {
+      for (; !calls.empty() && decoder.last_call() <= time; calls = calls.subspan(1))
+        decoder.decode(reinterpret_cast<const CUpti_Activity&>(calls.front()));
+    };
+    while (buffer.used > 0 && cupti_->cuptiActivityGetNextRecord(buffer.bytes, buffer.used, &record) ==
            CUPTI_SUCCESS) {
       decoder.decode(*record);
+      decode_calls_until(decoder.last_work());
     }
+    if (buffer.bytes == nullptr) decode_calls_until(std::numeric_limits<Nanos>::max());
     decoder.finish();
     launchers = decoder.launchers();
     kernels = decoder.take_kernels();
     activities_ += decoder.activities();
-    last_decoded_call_ = std::max(last_decoded_call_, decoder.last_call());
+    last_decoded_call_ = std::max(last_decoded_call_, logs_calls_ ? decoder.last_work() : decoder.last_call());
   });
   labeller_.add_kernels(kernels);
   for (const pid_t thread : launchers) sampler_.watch(thread);

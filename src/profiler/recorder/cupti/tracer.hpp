@@ -3,10 +3,12 @@
 #include <atomic>
 #include <optional>
 #include <set>
+#include <span>
 
 #include "profiler/format/tracing_plan.hpp"
 #include "profiler/recorder/cupti/api_table.hpp"
 #include "profiler/recorder/cupti/buffer_pool.hpp"
+#include "profiler/recorder/cupti/call_log.hpp"
 #include "profiler/recorder/journal.hpp"
 #include "profiler/recorder/labeller.hpp"
 #include "profiler/recorder/light/launch_log.hpp"
@@ -58,8 +60,9 @@ class Tracer {
   void switch_migrations(bool on);
   void switch_calls(const ApiTable& api, bool on);
   void record_change(rec::TracingChange change, Nanos time);
-  void decode(const BufferPool::Buffer& buffer);
-  void decode_full_buffers(Nanos flushed_at);
+  // Takes from `calls` those that belong with the buffer, or all if there is no buffer.
+  void decode(const BufferPool::Buffer& buffer, std::span<const CUpti_ActivityAPI>& calls);
+  void decode_full_buffers(Nanos flushed_at, std::span<const CUpti_ActivityAPI> calls);
   bool taken_over() const;
   void record_takeover();
 
@@ -81,6 +84,8 @@ class Tracer {
   std::optional<Cupti> cupti_;
   std::string library_;
   LaunchLog launch_log_{journal_, sampler_};
+  CallLog call_log_;
+  std::atomic<bool> logs_calls_ = false;
   std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks_;
   std::optional<ApiTable> runtime_;
   std::optional<ApiTable> driver_;
@@ -91,7 +96,7 @@ class Tracer {
   bool traces_migrations_ = false;
   bool devices_recorded_ = false;
   std::atomic<bool> is_drained_ = true;
-  // Callbacks and buffers report the same calls, unless another profiler has taken the buffers.
+  // Buffers report the calls that callbacks do, or their work, unless another profiler has taken the buffers.
   std::atomic<Nanos> last_callback_ = 0;
   Nanos last_decoded_call_ = 0;
   BufferPool buffers_;

@@ -95,9 +95,7 @@ void LaunchLog::add(Entry entry, Address kernel) {
   // A program may build graphs without end, and the writer may be stuck.
   constexpr std::size_t kMostNames = 20'000, kMostEntries = 1 << 20;
   entry.end = monotonic_now();
-  thread_local pid_t thread = 0;
-  if (thread == 0) thread = gettid();
-  entry.thread = thread;
+  entry.thread = this_thread_id();
   shielded([&] {
     const bool has_queued = entry.result == 0 && issues_work(entry.function->kind);
     if (has_queued) entry.device = current_device();

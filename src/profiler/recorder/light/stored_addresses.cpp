@@ -1,9 +1,12 @@
 #include "profiler/recorder/light/stored_addresses.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <span>
 #include <vector>
 
+#include "base/files.hpp"
 #include "base/strings.hpp"
 #include "profiler/recorder/libraries.hpp"
 #include "profiler/recorder/mappings.hpp"
@@ -12,7 +15,7 @@ namespace gpuwhy::recorder {
 namespace {
 
 // Only a program's own arrays make a segment larger than twice this, and they lie in its middle.
-constexpr Address kSearchedEnd = 8 << 20;
+constexpr Address kSearchedEnd = 128 << 20;
 
 bool holds_code_of(const dl_phdr_info& library, const std::map<Address, Address>& replacements) {
   return std::ranges::any_of(std::span(library.dlpi_phdr, library.dlpi_phnum), [&](auto& segment) {
@@ -40,12 +43,34 @@ class AddressSearch {
       const Address start = library.dlpi_addr + segment.p_vaddr;
       const Address end = start + segment.p_memsz;
       const Address middle = std::min(start + kSearchedEnd, end);
-      search(library, start, middle);
-      search(library, std::max(middle, end - kSearchedEnd), end);
+      search_written_pages(library, start, middle);
+      search_written_pages(library, std::max(middle, end - kSearchedEnd), end);
     }
   }
 
  private:
+  // Most of a large library's data is still its file's, or has never been touched.
+  void search_written_pages(const dl_phdr_info& library, Address from, Address to) {
+    constexpr std::uint64_t kPresent = 1ULL << 63, kSwapped = 1ULL << 62, kOfFile = 1ULL << 61;
+    if (from >= to) return;
+    const Address page = getpagesize();
+    const Address first = from / page;
+    // Pages that the kernel says nothing of are searched.
+    std::vector<std::uint64_t> states((to - 1) / page + 1 - first, kPresent);
+    [[maybe_unused]] const ssize_t read =
+        pread(page_states_.get(), states.data(), states.size() * sizeof states[0],
+              static_cast<off_t>(first * sizeof states[0]));
+    const auto is_written = [&](std::uint64_t state) {
+      return (state & (kPresent | kSwapped)) != 0 && (state & kOfFile) == 0;
+    };
+    const auto address_of = [&](auto state) { return (first + (state - states.begin())) * page; };
+    for (auto end = states.begin(); end != states.end();) {
+      const auto start = std::find_if(end, states.end(), is_written);
+      end = std::find_if_not(start, states.end(), is_written);
+      search(library, std::max(from, address_of(start)), std::min(to, address_of(end)));
+    }
+  }
+
   void search(const dl_phdr_info& library, Address from, Address to) {
     const Address lowest = replacements_.begin()->first;
     const Address spread = replacements_.rbegin()->first - lowest;
@@ -75,6 +100,7 @@ class AddressSearch {
   }
 
   const std::map<Address, Address>& replacements_;
+  const Descriptor page_states_{open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)};
   std::vector<Address> words_ = std::vector<Address>(16384);
   std::map<Address, std::string> permissions_;
 };

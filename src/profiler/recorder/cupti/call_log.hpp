@@ -1,0 +1,30 @@
+// Makes the records of calls from CUPTI's callbacks, where CUPTI cannot be asked for chosen calls'
+// records. Asking for those of all calls would double the cost of tracing, and what stays after it.
+#pragma once
+
+#include <cupti.h>
+
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+namespace gpuwhy::recorder {
+
+class CallLog {
+ public:
+  // Calls that are under way now get no record.
+  void start();
+  // On the calling thread, as it enters and as it leaves.
+  void add(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
+
+  // They stay valid until the next time.
+  const std::vector<CUpti_ActivityAPI>& take(std::size_t& dropped);
+
+ private:
+  std::atomic<std::uint64_t> started_ = 0;
+  std::mutex mutex_;
+  std::vector<CUpti_ActivityAPI> calls_, taken_;
+  std::size_t dropped_ = 0;
+};
+
+}  // namespace gpuwhy::recorder
