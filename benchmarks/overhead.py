@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-STEPS_IN_A_TURN = {"tiny_kernels": 60, "healthy_resnet": 8}
+STEPS_IN_A_TURN = {"tiny_kernels": 60, "graphed_tiny_kernels": 200, "healthy_resnet": 8}
 BASELINE = "no tool"
 
 

@@ -17,7 +17,7 @@ import torch
 
 def main() -> None:
     case, folder = sys.argv[1], Path(sys.argv[2])
-    step = harness.CASES[case][0](False)
+    step = harness.CASES[case.removeprefix("graphed_")][0](case.startswith("graphed_"))
     # Every worker launches from the same core. The profilers' own threads stay free to move.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with (folder / "answers").open("w") as answers, (folder / "requests").open() as requests:

@@ -17,6 +17,7 @@
 namespace {
 
 constexpr std::size_t kMemory = 16ULL << 30;
+constexpr std::uint64_t kPages = 64 << 10;  // that a fault moves
 
 std::atomic<const FakeObserver*> observer = nullptr;
 std::atomic<std::uint32_t> stream_in_use = 7;
@@ -88,6 +89,14 @@ CUpti_ActivityKernel10 kernel_named(const char* name) {
   const std::lock_guard lock(mutex);
   kernel.name = names.emplace(name).first->c_str();
   return kernel;
+}
+
+void migrate(bool to_device, std::uint64_t bytes, std::uint64_t start, std::uint64_t end) {
+  emit(CUpti_ActivityUnifiedMemoryCounter3{
+      CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
+      to_device ? CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD
+                : CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+      bytes, start, end});
 }
 
 // A kernel's or a graph's name is also its handle.
@@ -232,18 +241,30 @@ void fakeLaunch(const char* name, int microseconds) {
 void fakeMallocManaged() { const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaMallocManaged_v6000); }
 
 void fakeLaunchWithFaults(int microseconds, std::size_t bytes) {
-  constexpr std::uint64_t kPages = 64 << 10, kHandling = 40'000, kTransfer = 10'000;
+  constexpr std::uint64_t kHandling = 40'000, kTransfer = 10'000;
   auto kernel = kernel_named("touch");
   const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000);
   const std::uint64_t faults = bytes / kPages;
   call.enqueue(kernel, 1000ULL * microseconds + faults * (kHandling + kTransfer));
   for (std::uint64_t fault = 0; fault < faults; ++fault) {
     const std::uint64_t start = kernel.start + kHandling + fault * (kHandling + kTransfer);
-    emit(CUpti_ActivityUnifiedMemoryCounter3{
-        CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD, kPages, start,
-        start + kTransfer});
+    migrate(true, kPages, start, start + kTransfer);
   }
+}
+
+void fakeTouchManaged(int microseconds, std::size_t bytes) {
+  const std::uint64_t start = now();
+  const std::uint64_t each = 1000ULL * microseconds / (bytes / kPages);
+  for (std::uint64_t fault = 0; fault < bytes / kPages; ++fault)
+    migrate(false, kPages, start + fault * each, start + fault * each + each / 4);
+  sleep_until(start + 1000ULL * microseconds);
+}
+
+void fakePrefetch(std::size_t bytes) {
+  const Call call(CUPTI_RUNTIME_TRACE_CBID_cudaMemPrefetchAsync_v8000);
+  const std::uint64_t end = now() + bytes / 12;
+  migrate(true, bytes, now(), end);
+  sleep_until(end);
 }
 
 void fakeLaunchFor(int milliseconds) {

@@ -147,7 +147,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, 
       NAMED(cudaLaunchKernel_v7000),  NAMED(cudaMemcpyAsync_v3020),
       NAMED(cudaMalloc_v3020),        NAMED(cudaDeviceSynchronize_v3020),
       NAMED(cudaSetDevice_v3020),     NAMED(cudaGraphLaunch_v10000),
-      NAMED(cudaProfilerStart_v4000), NAMED(cudaProfilerStop_v4000), NAMED(cudaMallocManaged_v6000)};
+      NAMED(cudaProfilerStart_v4000), NAMED(cudaProfilerStop_v4000), NAMED(cudaMallocManaged_v6000), NAMED(cudaMemPrefetchAsync_v8000)};
   if (domain != CUPTI_CB_DOMAIN_RUNTIME_API || !names.contains(id)) {
     return CUPTI_ERROR_INVALID_PARAMETER;
   }

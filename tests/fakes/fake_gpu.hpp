@@ -42,5 +42,8 @@ int fakeMalloc(std::size_t bytes);
 void fakeMallocManaged();
 // A kernel that stands still while `bytes` come over in page faults.
 void fakeLaunchWithFaults(int microseconds, std::size_t bytes);
+// The host reads `bytes` of it back, which takes that long in all.
+void fakeTouchManaged(int microseconds, std::size_t bytes);
+void fakePrefetch(std::size_t bytes);
 int fakeSetDevice(int ordinal);
 }

@@ -257,7 +257,9 @@ Report analyse_idle(const Classification& classes, const AnalysisOptions& option
   const Trace& trace = classes.trace;
   Report report =
       with_tables(trace, find_host_timelines(trace), whole, {PhaseKind::no_loop, {when}});
-  if (trace.detail == Detail::outside) {
+  // The light level may have missed the launches.
+  if (trace.detail == Detail::outside ||
+      (trace.detail == Detail::light && trace.run && trace.run->cuda_processes > 0)) {
     find_coarse_verdict(classes, options, report);
     return report;
   }

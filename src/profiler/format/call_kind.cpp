@@ -20,7 +20,7 @@ CallKind classify_call(std::string_view name) {
   if (starts_with_any(name, {"Launch", "ModuleLaunch", "ExtModuleLaunch", "ExtLaunch", "Memset"})) {
     return name == "LaunchHostFunc" ? CallKind::other : CallKind::launch;
   }
-  if (name.starts_with("Memcpy")) return CallKind::copy;
+  if (starts_with_any(name, {"Memcpy", "MemPrefetch"})) return CallKind::copy;
   if (equals_any(name, {"DeviceSynchronize", "CtxSynchronize", "ThreadSynchronize"})) {
     return CallKind::wait_device;
   }

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "profiler/trace/inferred_work.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -259,6 +260,11 @@ void TraceBuilder::link_events() {
   link_targets();
   for (GpuActivity& activity : trace_.activities) {
     activity.call = find_call({trace_.process_of(activity), activity.correlation}, activity.start);
+  }
+  link_prefetches(trace_);
+  if (trace_.detail == Detail::light) {
+    spread_over_waits(trace_);
+    std::ranges::stable_sort(trace_.activities, {}, &GpuActivity::start);
   }
   for (auto& [change, correlation] : memory_) {
     change.call = find_call(correlation);

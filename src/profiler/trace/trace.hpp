@@ -56,9 +56,8 @@ struct GpuActivity : Interval {
   std::uint32_t correlation = 0;
 
   bool is_kernel() const { return kind == ActivityKind::kernel; }
-  // A prefetch moves whole 2 MiB pages, and a fault less. Its time is part of the kernel or the host
-  // code that touched the memory, and nothing else waits for it.
-  bool is_page_fault() const { return host_memory == HostMemory::managed && size < (2 << 20); }
+  // Its time is part of the kernel or the host code that touched the memory.
+  bool is_page_fault() const { return host_memory == HostMemory::managed && call == kNone; }
   bool is_transfer() const {
     return kind == ActivityKind::to_device || kind == ActivityKind::to_host;
   }

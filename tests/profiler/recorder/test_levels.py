@@ -124,6 +124,24 @@ class TestLight:
         report = profile(sensed, ["--light"], *sensed.script(program))
         assert report["steps"]["count_in_run"] == pytest.approx(60, abs=2)
 
+    def test_a_host_that_runs_ahead_gets_the_gpus_step(self, sensed):
+        sensed.is_busy(99)
+        program = """
+            gpu.start()
+            for _ in range(60):
+                for name in "forward", "backward":
+                    gpu.launch(name, 10_000)
+            gpu.synchronize()
+        """
+        report = profile(sensed, ["--light"], *sensed.script(program))
+        assert report["verdict"]["cause"] == "gpu"
+        assert report["steps"]["median_ms"] == pytest.approx(20, rel=0.1)
+
+    def test_a_busy_gpu_is_not_called_unused_if_no_launch_was_seen(self, sensed):
+        sensed.is_busy(99)
+        report = profile(sensed, ["--light"], *sensed.script("gpu.start(); time.sleep(1.5)"))
+        assert report["verdict"]["cause"] == "gpu"
+
     def test_diff_compares_its_steps_only_with_their_like(self, fake):
         profile(fake, ["--light"], *fake.script("gpu.loop(40)"))
         assert "no measurable change" in fake("diff", "run.gpuwhy", "run.gpuwhy").stdout

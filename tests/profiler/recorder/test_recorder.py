@@ -33,6 +33,22 @@ def test_page_faults_in_managed_memory_are_priced(fake):
     assert (fix["rule"], saved) == ("prefetch", pytest.approx(7.1, abs=0.5))
 
 
+def test_the_hosts_own_page_faults_are_host_work(fake):
+    program = """
+        gpu.start()
+        gpu.driver.fakeMallocManaged()
+        for _ in range(30):
+            gpu.driver.fakeTouchManaged(20_000, 4 << 20)  # planted
+            gpu.driver.fakePrefetch(4 << 20)
+            gpu.launch()
+            gpu.synchronize()
+    """
+    report = fake.profile(*fake.script(program))
+    assert (report["verdict"]["cause"], report["warnings"]) == ("host", [])
+    assert fake.source_at(report["locations"][0]).endswith("# planted")
+    assert {"prefetch", "fewer-syncs"}.isdisjoint(row.get("rule") for row in report["what_if"])
+
+
 def test_a_driver_that_cannot_report_page_faults_is_named(fake):
     report = fake.profile(*fake.script(FAULTS), env={"FAKE_CUPTI": "no_faults"})
     assert "managed memory" in report["warnings"][0]

@@ -58,8 +58,10 @@ std::vector<DeviceReport> list_devices(const Trace& trace) {
   }
   for (const MemoryChange& change : trace.memory) allocated[change.device] = true;
   for (const TensorHistory& history : trace.tensors) allocated[history.device] = true;
+  // With no launch seen, only NVML can say which is in use.
+  const bool keeps_all = trace.detail != Detail::traced && trace.activities.empty();
   std::erase_if(devices, [&](const auto& one) {
-    return one.activities == 0 && !allocated[one.device] && trace.detail != Detail::outside;
+    return one.activities == 0 && !allocated[one.device] && !keeps_all;
   });
   std::ranges::stable_sort(devices, {}, &DeviceReport::number);
   return devices;

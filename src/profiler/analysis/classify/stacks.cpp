@@ -60,6 +60,8 @@ void add_frame(const StackFacts& own, StackFacts& stack) {
 
 Stacks::Stacks(const Trace& trace)
     : trace_(trace), facts_(1), named_as_input_(1), samples_by_thread_(trace.threads.size()) {
+  has_page_faults_ = std::ranges::any_of(trace.activities, [](const GpuActivity& activity) {
+ return activity.is_page_fault() && activity.kind == ActivityKind::to_host; });
   // DistributedDataParallel waits for its gradients inside backward(), where no frame shows it.
   const bool waits_in_backward =
       trace.stacks_are_sampled && std::ranges::any_of(trace.ranks, [](const auto& rank) {
@@ -140,8 +142,9 @@ FrameNames Stacks::names(Index frame) const {
 Cause Stacks::cause_of(const Sample& sample) const {
   const StackFacts& stack = facts(sample.frame);
   if (stack.communicating) return Cause::collective;
-  const bool reads =
-      stack.reading || named_as_input_[sample.frame + 1] || sample.state == ThreadState::disk;
+  // A page fault in managed memory puts a thread in the same state as a read does.
+  const bool is_on_disk = sample.state == ThreadState::disk && !has_page_faults_;
+  const bool reads = stack.reading || named_as_input_[sample.frame + 1] || is_on_disk;
   return reads && !stack.saving ? Cause::input : Cause::host;
 }
 

@@ -78,6 +78,7 @@ class Stacks {
   std::vector<Index> driver_;      // by process, the thread that runs most of the user's code
   std::vector<Nanos> first_call_;  // by thread
   Index busiest_thread_ = kNone;
+  bool has_page_faults_ = false;  // on the host
   bool shows_data_loader_ = false;
   std::optional<Nanos> last_user_activity_;
 };

@@ -109,7 +109,6 @@ class DependencyFinder {
 
   void add_activity(const Action& action, Index index) {
     const GpuActivity& activity = trace_.activities[index];
-    if (activity.is_page_fault()) return;
     std::vector<Index>& awaited = stream_waits_[activity.stream];
     if (timeline_waits_on_unknown_[action.timeline]) {
       timeline_waits_on_unknown_[action.timeline] = false;

@@ -140,6 +140,12 @@ class ScheduleBuilder {
     }
   }
 
+  // A page fault follows an action, but is none of its work.
+  bool is_issued(Index activity) const {
+    return schedule_.action_of_activity[activity] != kNone &&
+           !trace_.activities[activity].is_page_fault();
+  }
+
   // Orders the actions by time and rebuilds everything that points at them.
   void sort() {
     std::vector<Index> order(schedule_.actions.size());
@@ -161,10 +167,10 @@ class ScheduleBuilder {
       sorted.back().issued_count = 0;
       schedule_.timelines[sorted.back().timeline].actions.push_back(place[index]);
     }
-    for (Index& action : schedule_.action_of_activity) {
-      if (action == kNone) continue;
-      action = place[action];
-      ++sorted[action].issued_count;
+    for (Index activity = 0; activity < size_of(trace_.activities); ++activity) {
+      Index& action = schedule_.action_of_activity[activity];
+      if (action != kNone) action = place[action];
+      if (is_issued(activity)) ++sorted[action].issued_count;
     }
     Index total = 0;
     for (Action& action : sorted) {
@@ -174,7 +180,7 @@ class ScheduleBuilder {
     }
     schedule_.issued.resize(total);
     for (Index activity = 0; activity < size_of(trace_.activities); ++activity) {
-      if (schedule_.action_of_activity[activity] == kNone) continue;
+      if (!is_issued(activity)) continue;
       Action& action = sorted[schedule_.action_of_activity[activity]];
       schedule_.issued[action.first_issued + action.issued_count++] = activity;
     }

@@ -105,7 +105,7 @@ class Replayer {
     };
     std::erase_if(running_, has_ended);
     for (; started_ < recorded.size() && recorded[started_].start < time; ++started_) {
-      if (!has_ended(started_)) running_.push_back(started_);
+      if (!recorded[started_].is_page_fault() && !has_ended(started_)) running_.push_back(started_);
     }
     Nanos reached = ended_by_;
     for (const std::size_t i : running_)

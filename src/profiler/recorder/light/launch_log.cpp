@@ -87,8 +87,9 @@ void LaunchLog::wrap_if_due() {
   constexpr Nanos kRestForEachNanosecond = 30;
   const Nanos start = monotonic_now();
   if (start < next_wrapping_) return;
-  replace_stored_addresses(wrappers_);
-  next_wrapping_ = start + kRestForEachNanosecond * (monotonic_now() - start);
+  // New libraries make a search long, just when the next is wanted soon.
+  if (!replace_stored_addresses(wrappers_, visits_))
+    next_wrapping_ = start + kRestForEachNanosecond * (monotonic_now() - start);
 }
 
 void LaunchLog::add(Entry entry, Address kernel) {

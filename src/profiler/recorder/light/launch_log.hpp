@@ -61,6 +61,7 @@ class LaunchLog {
   Journal& journal_;
   Sampler& sampler_;
   std::map<Address, Address> wrappers_;  // by the driver's function
+  std::map<Address, int> visits_;
   Nanos next_wrapping_ = 0;
   std::vector<Entry> taken_;
 

@@ -32,7 +32,7 @@ class AddressSearch {
  public:
   explicit AddressSearch(const std::map<Address, Address>& replacements) : replacements_(replacements) {}
 
-  void visit(const dl_phdr_info& library) {
+  void visit(const dl_phdr_info& library, bool with_sealed) {
     // The library may have been loaded since they were read.
     permissions_.clear();
     if (base_name(library.dlpi_name).starts_with("libcupti") ||
@@ -40,8 +40,10 @@ class AddressSearch {
       return;
     for (const Elf64_Phdr& segment : std::span(library.dlpi_phdr, library.dlpi_phnum)) {
       if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
-      const Address start = library.dlpi_addr + segment.p_vaddr;
+      Address start = library.dlpi_addr + segment.p_vaddr;
       const Address end = start + segment.p_memsz;
+      while (!with_sealed && start < end && is_sealed(library, start))
+        start += getpagesize() - start % getpagesize();
       const Address middle = std::min(start + kSearchedEnd, end);
       search_written_pages(library, start, middle);
       search_written_pages(library, std::max(middle, end - kSearchedEnd), end);
@@ -107,13 +109,18 @@ class AddressSearch {
 
 }  // namespace
 
-void replace_stored_addresses(const std::map<Address, Address>& replacements) {
-  if (replacements.empty()) return;
+bool replace_stored_addresses(const std::map<Address, Address>& replacements, std::map<Address, int>& visits) {
+  if (replacements.empty()) return false;
+  bool has_new = false;
   AddressSearch search(replacements);
   any_library([&](const dl_phdr_info& library) {
-    search.visit(library);
+    // What is sealed is most of the work, and changes only until the library is loaded.
+    const bool is_new = ++visits[library.dlpi_addr] <= 2;
+    search.visit(library, is_new);
+    has_new = has_new || is_new;
     return false;
   });
+  return has_new;
 }
 
 }  // namespace gpuwhy::recorder

@@ -1,0 +1,52 @@
+#include "profiler/trace/inferred_work.hpp"
+
+#include <algorithm>
+
+#include "base/strings.hpp"
+
+namespace gpuwhy {
+
+void link_prefetches(Trace& trace) {
+  constexpr std::int64_t kPage = 2 << 20;
+  const auto is_migration = [](const GpuActivity& one) {
+    return one.host_memory == HostMemory::managed;
+  };
+  if (std::ranges::none_of(trace.activities, is_migration)) return;
+  std::vector<Index> prefetch(trace.process_count, kNone);
+  Index next = 0;
+  for (GpuActivity& activity : trace.activities) {
+    for (; next < size_of(trace.calls) && trace.calls[next].start <= activity.start; ++next) {
+      const Call& call = trace.calls[next];
+      if (contains(trace.names[call.name], "MemPrefetch"))
+        prefetch[trace.threads[call.thread].process] = next;
+    }
+    Index& last = prefetch[trace.process_of(activity)];
+    if (activity.is_kernel() && activity.call > last) last = kNone;
+    if (is_migration(activity) && activity.call == kNone && activity.size >= kPage)
+      activity.call = last;
+  }
+}
+
+void spread_over_waits(Trace& trace) {
+  // A wait for a GPU that is idle already is shorter.
+  constexpr Nanos kShortestWait = 50 * kMicrosecond;
+  std::vector<bool> launches(trace.threads.size());
+  std::vector<std::vector<GpuActivity*>> queued(trace.process_count);
+  auto next = trace.activities.begin();
+  for (const Call& call : trace.calls) {
+    if (issues_work(call.kind)) launches[call.thread] = true;
+    if (!launches[call.thread] || !(is_wait(call.kind) || call.kind == CallKind::copy)) continue;
+    if (call.kind == CallKind::copy && call.duration() < kShortestWait) continue;
+    for (; next != trace.activities.end() && next->start <= call.start; ++next)
+      queued[trace.process_of(*next)].push_back(&*next);
+    auto& awaited = queued[trace.threads[call.thread].process];
+    for (std::size_t i = 0; call.duration() >= kShortestWait && i < awaited.size(); ++i) {
+      const Nanos delay = call.duration() / std::ssize(awaited) * static_cast<Nanos>(i + 1);
+      awaited[i]->start += delay;
+      awaited[i]->end += delay;
+    }
+    awaited.clear();
+  }
+}
+
+}  // namespace gpuwhy
