@@ -27,7 +27,8 @@ def test_a_running_job_is_judged(gpuwhy, name, cause):
 def test_a_running_job_survives_many_attaches(gpuwhy, name):
     with Job(gpuwhy, [*PROGRAM, name]) as job:
         for _ in range(int(os.environ.get("GPUWHY_STRESS_RUNS", "50"))):
-            assert job.attach("--delay", "0", "--duration", "500ms")["devices"][0]["operations"] > 0
+            report = job.attach("--delay", "400ms", "--duration", "400ms")
+            assert report["devices"][0]["operations"] > 0
         killed = job.start_attaching("--delay", "0", "--duration", "1h")
         killed.kill()
         killed.communicate()

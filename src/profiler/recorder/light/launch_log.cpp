@@ -6,7 +6,6 @@
 
 #include "base/strings.hpp"
 #include "profiler/recorder/driver_facts.hpp"
-#include "profiler/recorder/light/stored_addresses.hpp"
 #include "profiler/recorder/own_threads.hpp"
 
 namespace gpuwhy::recorder {
@@ -41,7 +40,8 @@ int LaunchLog::wrapper(Words... words) {
   const Wrapped& function = functions[kPlace];
   LaunchLog* log = running.load(std::memory_order_acquire);
   if (log == nullptr) return function.real(words...);
-  const Nanos start = monotonic_now();
+  // A third of our cost is the clock, and a launch's length adds little to the gap before it.
+  const Nanos start = function.kind != CallKind::launch ? monotonic_now() : 0;
   const int result = function.real(words...);
   log->add({.start = start, .function = &function, .result = result},
            std::array{words...}[function.kernel_argument]);
@@ -71,8 +71,7 @@ void LaunchLog::start() {
     const std::lock_guard lock(mutex_);
     entries_.clear();
   }
-  next_wrapping_ = 0;
-  wrap_if_due();
+  stored_.replace(wrappers_);
   running = this;
 }
 
@@ -82,20 +81,11 @@ void LaunchLog::stop() {
 
 void LaunchLog::abandon() { running = nullptr; }
 
-// A library looks the driver up when it is first used, and nothing tells us of that.
-void LaunchLog::wrap_if_due() {
-  constexpr Nanos kRestForEachNanosecond = 30;
-  const Nanos start = monotonic_now();
-  if (start < next_wrapping_) return;
-  // New libraries make a search long, just when the next is wanted soon.
-  if (!replace_stored_addresses(wrappers_, visits_))
-    next_wrapping_ = start + kRestForEachNanosecond * (monotonic_now() - start);
-}
-
 void LaunchLog::add(Entry entry, Address kernel) {
   // A program may build graphs without end, and the writer may be stuck.
   constexpr std::size_t kMostNames = 20'000, kMostEntries = 1 << 20;
   entry.end = monotonic_now();
+  if (entry.start == 0) entry.start = entry.end;
   entry.thread = this_thread_id();
   shielded([&] {
     const bool has_queued = entry.result == 0 && issues_work(entry.function->kind);
@@ -137,7 +127,7 @@ void LaunchLog::collect() {
   taken_.clear();
   if (dropped > 0)
     journal_.write([&](RecordWriter& out) { out.add(rec::Loss{{}, monotonic_now(), dropped}); });
-  if (running != nullptr) wrap_if_due();
+  if (running != nullptr) stored_.replace(wrappers_);
 }
 
 void LaunchLog::write(const Entry& entry, rec::Field correlation, RecordWriter& out) {

@@ -4,12 +4,12 @@
 
 #include <array>
 #include <atomic>
-#include <map>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
 
 #include "profiler/recorder/journal.hpp"
+#include "profiler/recorder/light/stored_addresses.hpp"
 #include "profiler/recorder/stacks/sampler.hpp"
 
 namespace gpuwhy::recorder {
@@ -54,15 +54,13 @@ class LaunchLog {
   template <std::size_t kPlace, class... Words>
   static int wrapper(Words... words);
   void find_functions();
-  void wrap_if_due();
   void add(Entry entry, Address kernel);
   void write(const Entry& entry, rec::Field correlation, RecordWriter& out);
 
   Journal& journal_;
   Sampler& sampler_;
-  std::map<Address, Address> wrappers_;  // by the driver's function
-  std::map<Address, int> visits_;
-  Nanos next_wrapping_ = 0;
+  StoredAddresses::Replacements wrappers_;  // by the driver's function
+  StoredAddresses stored_;
   std::vector<Entry> taken_;
 
   std::mutex mutex_;

@@ -1,17 +1,46 @@
+// Libraries look the driver's functions up once, and keep the addresses in their static data.
 #pragma once
 
-#include <map>
+#include <link.h>
 
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/time.hpp"
 #include "profiler/recorder/stacks/own_memory.hpp"
 
 namespace gpuwhy::recorder {
 
-// Libraries look the driver's functions up once, and keep the addresses in their static data. This
-// puts each key's value in its place there. It leaves alone CUPTI, and the libraries in which the
-// keys and values themselves lie.
-// `visits` counts the searches of each library, and is kept from one time to the next.
-// Returns whether one was new.
-bool replace_stored_addresses(const std::map<Address, Address>& replacements,
-                              std::map<Address, int>& visits);
+class StoredAddresses {
+ public:
+  using Replacements = std::map<Address, Address>;
+
+  // Puts each key's value in its place. It leaves alone CUPTI, and the libraries in which the keys
+  // and values themselves lie. Call it often: nothing tells when a library looks the driver up.
+  void replace(const Replacements& replacements);
+
+ private:
+  struct Span {
+    Address from, to;
+  };
+  struct Library {
+    Address written_bytes = 0;
+    int searches_owed = 0;
+    Nanos next_search = 0;
+  };
+
+  bool visit(const dl_phdr_info& library, const Descriptor& page_states,
+             const Replacements& replacements);
+  static void add_written(Span span, const Descriptor& page_states, std::vector<Span>& written);
+  void search(const dl_phdr_info& library, Span span, const Replacements& replacements);
+  bool has_permissions(Address place, std::string_view wanted);
+
+  std::map<Address, Library> libraries_;  // by where each is loaded
+  Nanos next_round_ = 0;
+  std::vector<Address> words_;
+  std::map<Address, std::string> permissions_;
+};
 
 }  // namespace gpuwhy::recorder
