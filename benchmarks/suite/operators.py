@@ -1,17 +1,19 @@
-"""Runs a program under torch.profiler, and saves each operator's own GPU time in milliseconds."""
+"""Saves each operator's own GPU time in milliseconds, as torch.profiler has it."""
 
 import json
-import runpy
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
 from torch.autograd import DeviceType
 
 
-def save_operators(program: str, output: Path) -> None:
+@contextmanager
+def saving_operators(output: Path) -> Iterator[None]:
     with torch.profiler.profile() as profile:
-        runpy.run_path(program, run_name="__main__")
+        yield
         torch.cuda.synchronize()
     # key_averages() gives the same, but takes minutes over a whole run.
     events = profile.profiler.kineto_results.events()

@@ -12,27 +12,28 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from labels import CASES, HERE, Case
-from operators import save_operators
+from operators import saving_operators
 
 PROGRAMS = HERE / "programs"
 LIMIT_SECONDS = 90
+Tool = Callable[[], AbstractContextManager[object]]
 
 
-def run_script(words: list[str], log: Path, operators: Path | None) -> None:
+def run_script(words: list[str], log: Path, tool: Tool) -> None:
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     sys.argv, sys.path[0] = words, str(PROGRAMS)
-    if operators:
-        save_operators(words[0], operators)
-    else:
+    with tool():
         runpy.run_path(words[0], run_name="__main__")
 
 
-def step_ms(words: list[str], recorder: list[str], operators: Path | None = None) -> float | None:
+def step_ms(words: list[str], recorder: list[str], tool: Tool = nullcontext) -> float | None:
     """Runs a program in a fresh folder, with no compiler's cache, and reads its own timer."""
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -41,7 +42,7 @@ def step_ms(words: list[str], recorder: list[str], operators: Path | None = None
         if words[0].endswith(".py") and not recorder:
             # A fork has the frameworks imported already, which saves most of a run's time.
             child = multiprocessing.get_context("fork").Process(
-                target=run_script, args=(words, log, operators)
+                target=run_script, args=(words, log, tool)
             )
             child.start()
             child.join(LIMIT_SECONDS)
@@ -58,7 +59,16 @@ def step_ms(words: list[str], recorder: list[str], operators: Path | None = None
         return float(found[1]) if found else None
 
 
-def measure(case: Case, programs: Path, gpuwhy: Path | None, output: Path, recorded: list[str]) -> dict[str, object]:
+def light_step_ms(program: Path, gpuwhy: Path, recording: Path) -> float | None:
+    if program.suffix != ".py":
+        return step_ms([str(program)], [str(gpuwhy), "profile", "--light", "-fo", str(recording)])
+    # In a fork, as the plain run is.
+    sys.path.append(str(gpuwhy.parent.parent / "lib/gpuwhy/python"))
+    module = importlib.import_module("gpuwhy")
+    return step_ms([str(program)], [], lambda: module.profile(recording, light=True))
+
+
+def measure(case: Case, programs: Path, gpuwhy: Path | None, output: Path) -> dict[str, object]:
     program = programs / case.file
     if program.suffix == ".cu":
         subprocess.run(
@@ -71,7 +81,7 @@ def measure(case: Case, programs: Path, gpuwhy: Path | None, output: Path, recor
     for variant in case.variants:
         words = [str(program), *(["--fixed"] if variant == "after" else [])]
         figures[f"{variant}_plain_ms"] = step_ms(words, [])
-        if gpuwhy and variant in recorded:
+        if gpuwhy:
             recorder = [
                 str(gpuwhy),
                 "profile",
@@ -80,11 +90,11 @@ def measure(case: Case, programs: Path, gpuwhy: Path | None, output: Path, recor
                 f"{output}/{case.name}-{variant}.gpuwhy",
             ]
             figures[f"{variant}_recorded_ms"] = step_ms(words, recorder)
-    if gpuwhy:
-        light = [str(gpuwhy), "profile", "--light", "-f", "-o", f"{output}/{case.name}-light.gpuwhy"]
-        figures["before_light_ms"] = step_ms([str(program)], light)
-        if "import torch" in (programs / case.file).read_text():
-            step_ms([str(program)], [], output / f"{case.name}-operators.json")
+        if gpuwhy and variant == "before":
+            light = output / f"{case.name}-light.gpuwhy"
+            figures["before_light_ms"] = light_step_ms(program, gpuwhy, light)
+            if "import torch" in (programs / case.file).read_text():
+                step_ms(words, [], lambda: saving_operators(output / f"{case.name}-operators.json"))
     return figures
 
 
@@ -93,7 +103,6 @@ def main() -> None:
     parser.add_argument("--gpuwhy", default=HERE.parent.parent / "build/bin/gpuwhy", type=Path)
     parser.add_argument("--output", default=HERE / "recordings", type=Path)
     parser.add_argument("--plain", action="store_true", help="record nothing")
-    parser.add_argument("--record", nargs="+", default=["before", "after"], help="which variants")
     parser.add_argument("--half", type=int, choices=[1, 2], help="every other program")
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
@@ -110,7 +119,7 @@ def main() -> None:
             if options.names and case.name not in options.names:
                 continue
             start = time.monotonic()
-            figures = measure(case, programs, None if options.plain else gpuwhy, output, options.record)
+            figures = measure(case, programs, None if options.plain else gpuwhy, output)
             (output / f"{case.name}.json").write_text(json.dumps({"gpu": card, **figures}) + "\n")
             print(case.name, figures, f"{time.monotonic() - start:.0f} s", flush=True)
 

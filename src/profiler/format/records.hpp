@@ -53,11 +53,12 @@ struct Process : Record<5> {
   Field wall_clock_offset;
 };
 
-// CUPTI is recording in this process.
+// This process is being recorded.
 struct Attach : Record<6> {
   Field time, cupti_version, driver_version;
   TextId library;
   Field rank, world_size;
+  Field chooses_calls;  // even where tracing starts late
 };
 
 // The process exited normally and everything before this is complete.

@@ -22,7 +22,7 @@ namespace {
 
 // Measured by benchmarks/overhead.py.
 constexpr ProfilerCost kRecorderCost{.share = 0.19, .limit = 4 * kMicrosecond};
-// Tracing that begins in mid-run takes in the whole API. Measured by benchmarks/sampling.py.
+// In format 1, tracing that began in mid-run took in the whole API.
 constexpr ProfilerCost kCostAfterGap{.share = 0.37, .limit = 8 * kMicrosecond};
 
 // Far above any real count, and low enough that sums cannot overflow.
@@ -99,7 +99,7 @@ class RecordingReader {
       end = std::ranges::max(*windows, {}, &TracedWindow::end).end;
     trace().covers_start = !run_.attached;
     if (level_ == Level::light) trace().detail = Detail::light;
-    trace().profiler_cost = windows_.has_gaps() ? kCostAfterGap : kRecorderCost;
+    trace().profiler_cost = windows_.has_gaps() && !chooses_calls_ ? kCostAfterGap : kRecorderCost;
     trace().stacks_are_sampled = true;
     if (outliner_) outliner_->add_totals();
     Trace whole = finish(end);
@@ -246,6 +246,7 @@ class RecordingReader {
     source_->part->attached = true;
     trace().ranks[ids().process] = rank_of(attach.rank, attach.world_size);
     ++run_.cuda_processes;
+    chooses_calls_ = attach.chooses_calls != 0;
     first_attach_ = std::min(first_attach_.value_or(attach.time), attach.time);
     take(rec::Complete{{}, attach.time});
   }
@@ -433,7 +434,7 @@ class RecordingReader {
   RecordedDevices devices_;
   Run run_;
   std::optional<Nanos> started_, exited_, first_attach_, planned_time_;
-  bool is_sampled_ = false, asks_for_light_ = false;
+  bool is_sampled_ = false, asks_for_light_ = false, chooses_calls_ = false;
   Rank launcher_rank_;
   std::map<std::string, Nanos> clock_shifts_;  // by host
   Nanos first_offset_ = 0;

@@ -77,7 +77,7 @@ bool Tracer::attach(const TracingPlan& plan, Level level) {
                         driver,
                         out.text(library_),
                         rank ? rank->number : 0,
-                        rank ? rank->world_size : 0});
+                        rank ? rank->world_size : 0, 1});
   });
   level_ = level;
   devices_recorded_ = false;
