@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 JOB = """
@@ -28,7 +29,7 @@ SECONDS = 1.5
 
 
 def step_ms(ends: list[float], start: float) -> float:
-    steps = [b - a for a, b in zip(ends, ends[1:], strict=False) if start <= a < start + SECONDS]
+    steps = [b - a for a, b in pairwise(ends) if start <= a < start + SECONDS]
     return 1000 * statistics.median(steps)
 
 

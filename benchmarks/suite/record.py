@@ -61,7 +61,9 @@ def step_ms(words: list[str], recorder: list[str], tool: Tool = nullcontext) -> 
 
 def light_step_ms(program: Path, gpuwhy: Path, recording: Path) -> float | None:
     if program.suffix != ".py":
-        return step_ms([str(program)], [str(gpuwhy), "profile", "--light", "-fo", str(recording)])
+        return step_ms(
+            [str(program)], [str(gpuwhy), "profile", "--light", "-f", "-o", str(recording)]
+        )
     # In a fork, as the plain run is.
     sys.path.append(str(gpuwhy.parent.parent / "lib/gpuwhy/python"))
     module = importlib.import_module("gpuwhy")

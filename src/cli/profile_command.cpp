@@ -110,8 +110,9 @@ std::filesystem::path attach(const ProfileFlags& flags, const RunRequest& reques
                          is_coarse ? " from outside" : ""));
   };
   const bool times_steps_first = !flags.for_python && !request.plan.light && flags.delay.empty();
-  return record_running_job(
-      {flags.pid, flags.for_python, times_steps_first, [] { return is_interrupted != 0; }, on_start}, request);
+  return record_running_job({flags.pid, flags.for_python, times_steps_first,
+                             [] { return is_interrupted != 0; }, on_start},
+                            request);
 }
 
 }  // namespace

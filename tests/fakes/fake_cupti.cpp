@@ -3,7 +3,8 @@
 // unfinished work, hangs if flushed in a forked child, and aborts if it is finalised, as the real
 // one can when another thread is in the driver.
 //
-// FAKE_CUPTI=taken|refuses|drops|no_faults makes it fail in that way, and =slow makes traced launches dear.
+// FAKE_CUPTI=taken|refuses|drops|no_faults makes it fail in that way, and =slow makes traced
+// launches dear.
 #include <unistd.h>
 
 #include <algorithm>
@@ -147,7 +148,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, 
       NAMED(cudaLaunchKernel_v7000),  NAMED(cudaMemcpyAsync_v3020),
       NAMED(cudaMalloc_v3020),        NAMED(cudaDeviceSynchronize_v3020),
       NAMED(cudaSetDevice_v3020),     NAMED(cudaGraphLaunch_v10000),
-      NAMED(cudaProfilerStart_v4000), NAMED(cudaProfilerStop_v4000), NAMED(cudaMallocManaged_v6000), NAMED(cudaMemPrefetchAsync_v8000)};
+      NAMED(cudaProfilerStart_v4000), NAMED(cudaProfilerStop_v4000),
+      NAMED(cudaMallocManaged_v6000), NAMED(cudaMemPrefetchAsync_v8000)};
   if (domain != CUPTI_CB_DOMAIN_RUNTIME_API || !names.contains(id)) {
     return CUPTI_ERROR_INVALID_PARAMETER;
   }

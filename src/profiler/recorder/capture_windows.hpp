@@ -2,8 +2,8 @@
 //
 // A process starts with an allowance of records, and gets more at each of the plan's times and in
 // each new phase. A window closes when the allowance is spent, so a program that launches slowly is
-// kept whole. Between windows there are only totals, the first failed calls, and allocations while they are
-// few.
+// kept whole. Between windows there are only totals, the first failed calls, and allocations while
+// they are few.
 #pragma once
 
 #include <atomic>

@@ -1,6 +1,8 @@
 #include "profiler/analysis/merge/comparison.hpp"
 
-#include "support/reports.hpp"
+#include <random>
+
+#include "support/training_runs.hpp"
 
 namespace gpuwhy::testing {
 namespace {
@@ -32,6 +34,41 @@ TEST(Comparison, MatchesAnInnerLoopToTheStepThatTheOtherRunMarks) {
 
 TEST(Comparison, DoesNotExplainAwayAStepThatDoesTwiceTheWork) {
   EXPECT_NEAR(compare(run(20, 0, 2, 1_ms), run(20, 0, 4, 1_ms)).percent(), 100, 2);
+}
+
+TEST(Diff, ComparesThePhaseThatWasMainBefore) {
+  const auto run = [](Nanos input) {
+    Simulation gpu;
+    for (int step = 0; step < 30; ++step) {
+      gpu.work(input, "load_batch", "train.py");
+      training_step(gpu);
+      gpu.synchronize();
+    }
+    for (int step = 0; step < 200; ++step) forward(gpu);
+    return analyse(gpu.recorded());
+  };
+  const Report after = run(10_us);
+  ASSERT_NE(after.phase, "training");
+  const Comparison result = compare(run(30_ms), after);
+  EXPECT_EQ(result.phase, "training");
+  EXPECT_NEAR(result.speedup.likely, (30_ms + kTrainingStep) / kTrainingStep, 0.05);
+  EXPECT_NEAR(result.other_phases.at(0).growth(), 0, 10_us);
+}
+
+TEST(Diff, TellsNoiseFromChange) {
+  const auto run = [](unsigned seed, Nanos least) {
+    std::mt19937 random(seed);
+    return analyse(looping(60, [&](Simulation& gpu) {
+                     gpu.work(least + static_cast<Nanos>(random() % 8000) * 1_us);
+                     gpu.launch("solve", 1_ms);
+                     gpu.synchronize();
+                   }).imported());
+  };
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    EXPECT_FALSE(compare(run(seed, 10_ms), run(seed + 100, 10_ms)).is_measurable()) << seed;
+    const Speedup gain = compare(run(seed, 10_ms), run(seed + 100, 5_ms)).speedup;
+    EXPECT_TRUE(gain.low > 1 && gain.low < 1.5 && gain.high > 1.5) << seed;
+  }
 }
 
 }  // namespace

@@ -48,7 +48,8 @@ class LightRecording {
     for (int step = 0; step < 100; ++step) {
       out_.add(rec::Sample{{}, now_ + 500_us, 1, 1, rec::ThreadState::running, 1000});
       now_ += 1_ms;
-      out_.add(rec::Sample{{}, now_ + each_launch + sampled_at_, 1, 0, rec::ThreadState::running, each_launch / 10});
+      out_.add(rec::Sample{
+          {}, now_ + each_launch + sampled_at_, 1, 0, rec::ThreadState::running, each_launch / 10});
       for (int i = 0; i < 100; ++i, now_ += each_launch) {
         out_.add(rec::Call{{}, now_, ++calls_, 5_us, 1, out_.text("cudaLaunchKernel")});
         out_.add(Work{rec::GpuActivity{

@@ -71,7 +71,9 @@ def test_a_new_phase_opens_a_window(fake):
 def test_a_change_of_pace_opens_a_window(fake):
     fast = "for _ in itertools.takewhile(lambda _: time.time() < end, itertools.count()): steps(1)"
     slow = "for _ in range(100): steps(1); time.sleep(0.05)  # planted"
-    report = profile_old_job(fake, "import itertools", "steps(1100); end = time.time() + 1.5", fast, slow)
+    report = profile_old_job(
+        fake, "import itertools", "steps(1100); end = time.time() + 1.5", fast, slow
+    )
     assert max(window["step_ms"] for window in report["windows"]) > 50
 
 

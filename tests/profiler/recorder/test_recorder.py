@@ -249,7 +249,9 @@ class TestRecorderThatCannotSee:
         assert warned(report, "took CUPTI over")
         assert report["steps"]["count"] == pytest.approx(29, abs=1)
         # This one takes its calls from callbacks, which go on.
-        fake.environment["LD_LIBRARY_PATH"] = f"{fake.build}/fakes/driver:{fake.build}/fakes/cupti12"
+        fake.environment["LD_LIBRARY_PATH"] = (
+            f"{fake.build}/fakes/driver:{fake.build}/fakes/cupti12"
+        )
         report = fake.profile(*fake.script(program.replace("so.13", "so.12")))
         assert warned(report, "took CUPTI over")
         assert report["steps"]["count"] == pytest.approx(29, abs=1)

@@ -18,7 +18,8 @@ def run_under(fake, parts, plan, age, *arguments):
         "CUDA_INJECTION64_PATH": recorder,
         "NVTX_INJECTION64_PATH": recorder,
         "GPUWHY_PARTS": str(parts),
-        "GPUWHY_PLAN": f"{time.time_ns() - int(age * SECOND)},{plan}" + ("" if ";" in plan else ",0;"),
+        "GPUWHY_PLAN": f"{time.time_ns() - int(age * SECOND)},{plan}"
+        + ("" if ";" in plan else ",0;"),
     }
     command = [fake.build / "tests/window_edges", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, timeout=30, **fake.options(variables))

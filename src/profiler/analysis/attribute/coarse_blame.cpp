@@ -36,7 +36,8 @@ class HostView {
     for (const Call& call : trace.calls) {
       if (!window.meets(call)) continue;
       // A copy that returns at once is queued as a kernel is.
-      const bool is_launch = issues_work(call.kind) &&
+      const bool is_launch =
+          issues_work(call.kind) &&
           (call.kind != CallKind::copy || static_cast<double>(call.duration()) < kSlowestLaunch);
       (is_launch ? launches : waits).push_back(call);
       if (is_launch) gaps.push_back(call.start - last_end);
@@ -72,7 +73,9 @@ class HostView {
   Breakdown share_out(double time, double busy) const {
     Breakdown host;
     host.add(seen_, share(time, seen_.total()));
-    const double dispatch = std::min(host[Cause::launch], std::max(launches_ * kSlowestLaunch, static_cast<double>(launching_.total())));
+    const double dispatch =
+        std::min(host[Cause::launch],
+                 std::max(launches_ * kSlowestLaunch, static_cast<double>(launching_.total())));
     host[Cause::host] += host[Cause::launch] - dispatch;
     host[Cause::launch] = dispatch;
     Breakdown blame;

@@ -61,7 +61,8 @@ void add_frame(const StackFacts& own, StackFacts& stack) {
 Stacks::Stacks(const Trace& trace)
     : trace_(trace), facts_(1), named_as_input_(1), samples_by_thread_(trace.threads.size()) {
   has_page_faults_ = std::ranges::any_of(trace.activities, [](const GpuActivity& activity) {
- return activity.is_page_fault() && activity.kind == ActivityKind::to_host; });
+    return activity.is_page_fault() && activity.kind == ActivityKind::to_host;
+  });
   // DistributedDataParallel waits for its gradients inside backward(), where no frame shows it.
   const bool waits_in_backward =
       trace.stacks_are_sampled && std::ranges::any_of(trace.ranks, [](const auto& rank) {

@@ -82,7 +82,8 @@ bool is_part_of(const Candidate& inner, const Candidate& outer) {
       static_cast<double>(outer.kernels) * outer.count() < inner.regular_kernels / 2)
     return false;
   // Such a graph counts as one kernel, but may be most of the step.
-  if (std::min(outer.with_closed_graph, outer.regular) > kNearlyAll && inner.with_closed_graph <= 0.5)
+  if (std::min(outer.with_closed_graph, outer.regular) > kNearlyAll &&
+      inner.with_closed_graph <= 0.5)
     return true;
   if (!outer.is_hosts()) return false;
   // Logging comes after a fixed number of steps, while a sequence may have any length.

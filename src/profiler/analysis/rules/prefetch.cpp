@@ -39,10 +39,12 @@ Advice advise(const Evidence& seen) {
   const double bytes = row != seen.report.copies.end() ? row->bytes * seen.report.per_step() : 0;
   return {fmt::format("Prefetch the managed memory ({}{} migrates on page faults)",
                       format_bytes(bytes), seen.report.window.steps ? " a step" : ""),
-          "Call cudaMemPrefetchAsync before the kernel, and back before the host touches it.", true};
+          "Call cudaMemPrefetchAsync before the kernel, and back before the host touches it.",
+          true};
 }
 
-const RegisteredRule kRule({"prefetch", Cause::gpu, changes_kernels<factors>, change_of_kernels<factors>, advise});
+const RegisteredRule kRule({"prefetch", Cause::gpu, changes_kernels<factors>,
+                            change_of_kernels<factors>, advise});
 
 }  // namespace
 }  // namespace gpuwhy::rules::prefetch

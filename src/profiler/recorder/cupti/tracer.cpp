@@ -77,7 +77,8 @@ bool Tracer::attach(const TracingPlan& plan, Level level) {
                         driver,
                         out.text(library_),
                         rank ? rank->number : 0,
-                        rank ? rank->world_size : 0, 1});
+                        rank ? rank->world_size : 0,
+                        1});
   });
   level_ = level;
   devices_recorded_ = false;
@@ -189,7 +190,8 @@ void Tracer::switch_migrations(bool on) {
   if (result == CUPTI_SUCCESS) return;
   journal_.problem(rec::ProblemKind::note,
                    "page faults in managed memory count as kernel time, since CUPTI refused to "
-                   "report them (" + cupti_->describe(result) + ").");
+                   "report them (" +
+                       cupti_->describe(result) + ").");
 }
 
 void Tracer::switch_calls(const ApiTable& api, bool on) {
@@ -386,8 +388,8 @@ void Tracer::decode(const BufferPool::Buffer& buffer, std::span<const CUpti_Acti
       for (; !calls.empty() && decoder.last_call() <= time; calls = calls.subspan(1))
         decoder.decode(reinterpret_cast<const CUpti_Activity&>(calls.front()));
     };
-    while (buffer.used > 0 && cupti_->cuptiActivityGetNextRecord(buffer.bytes, buffer.used, &record) ==
-           CUPTI_SUCCESS) {
+    while (buffer.used > 0 && cupti_->cuptiActivityGetNextRecord(buffer.bytes, buffer.used,
+                                                                 &record) == CUPTI_SUCCESS) {
       decoder.decode(*record);
       decode_calls_until(decoder.last_work());
     }
@@ -396,7 +398,8 @@ void Tracer::decode(const BufferPool::Buffer& buffer, std::span<const CUpti_Acti
     launchers = decoder.launchers();
     kernels = decoder.take_kernels();
     activities_ += decoder.activities();
-    last_decoded_call_ = std::max(last_decoded_call_, logs_calls_ ? decoder.last_work() : decoder.last_call());
+    last_decoded_call_ =
+        std::max(last_decoded_call_, logs_calls_ ? decoder.last_work() : decoder.last_call());
   });
   labeller_.add_kernels(kernels);
   for (const pid_t thread : launchers) sampler_.watch(thread);

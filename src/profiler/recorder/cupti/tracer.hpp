@@ -19,8 +19,9 @@ namespace gpuwhy::recorder {
 // Switches between the levels, and drives CUPTI. The program's threads only hand over full buffers;
 // the writer thread decodes them.
 //
-// CUPTI is subscribed once, as late as possible, and never torn down. cuptiFinalize would spare a launch-bound program
-// some cost, but it or the re-attach can crash any thread that is inside CUDA at that moment.
+// CUPTI is subscribed once, as late as possible, and never torn down. cuptiFinalize would spare a
+// launch-bound program some cost, but it or the re-attach can crash any thread that is inside CUDA
+// at that moment.
 class Tracer {
  public:
   // What a thread of the program does that calls for a switch. It waits while that is made.
@@ -96,7 +97,8 @@ class Tracer {
   bool traces_migrations_ = false;
   bool devices_recorded_ = false;
   std::atomic<bool> is_drained_ = true;
-  // Buffers report the calls that callbacks do, or their work, unless another profiler has taken the buffers.
+  // Buffers report the calls that callbacks do, or their work, unless another profiler has taken
+  // the buffers.
   std::atomic<Nanos> last_callback_ = 0;
   Nanos last_decoded_call_ = 0;
   BufferPool buffers_;

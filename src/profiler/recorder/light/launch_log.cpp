@@ -12,14 +12,14 @@ namespace gpuwhy::recorder {
 namespace {
 
 constexpr std::array kWrappedNames{
-    "cuLaunchKernel",     "cuLaunchKernelEx",  "cuLaunchCooperativeKernel",
-    "cuGraphLaunch",      "cuMemsetD8",        "cuMemsetD8Async",
-    "cuMemsetD32Async",   "cuMemcpy",          "cuMemcpyAsync",
-    "cuMemcpyHtoD",       "cuMemcpyHtoDAsync", "cuMemcpyDtoH",
-    "cuMemcpyDtoHAsync",  "cuMemcpyDtoD",      "cuMemcpyDtoDAsync",
-    "cuMemcpy2DAsync",    "cuMemcpyPeerAsync", "cuCtxSynchronize",
+    "cuLaunchKernel",      "cuLaunchKernelEx",   "cuLaunchCooperativeKernel",
+    "cuGraphLaunch",       "cuMemsetD8",         "cuMemsetD8Async",
+    "cuMemsetD32Async",    "cuMemcpy",           "cuMemcpyAsync",
+    "cuMemcpyHtoD",        "cuMemcpyHtoDAsync",  "cuMemcpyDtoH",
+    "cuMemcpyDtoHAsync",   "cuMemcpyDtoD",       "cuMemcpyDtoDAsync",
+    "cuMemcpy2DAsync",     "cuMemcpyPeerAsync",  "cuCtxSynchronize",
     "cuStreamSynchronize", "cuEventSynchronize", "cuMemAlloc",
-    "cuMemFree",          "cuMemCreate",       "cuMemHostAlloc"};
+    "cuMemFree",           "cuMemCreate",        "cuMemHostAlloc"};
 
 rec::ActivityKind work_of(std::string_view name) {
   return contains(name, "Launch")   ? rec::ActivityKind::kernel
@@ -51,7 +51,8 @@ int LaunchLog::wrapper(Words... words) {
 void LaunchLog::find_functions() {
   const auto wrappers = []<std::size_t... kPlaces>(std::index_sequence<kPlaces...>) {
     return std::array<Function, kMostWrapped>{wrapper<kPlaces>...};
-  }(std::make_index_sequence<kMostWrapped>());
+  }
+  (std::make_index_sequence<kMostWrapped>());
   for (const char* name : kWrappedNames) {
     for (void* form : forms_of(name)) {
       const std::size_t place = wrappers_.size();

@@ -19,7 +19,8 @@ class LaunchLog {
  public:
   LaunchLog(Journal& journal, Sampler& sampler) : journal_(journal), sampler_(sampler) {}
 
-  // For the thread that starts CUDA, and then the writer. Once stopped, wrappers only pass calls on.
+  // For the thread that starts CUDA, and then the writer. Once stopped, wrappers only pass calls
+  // on.
   void start();
   void stop();
   // Moves the calls into the journal, and wraps those of libraries that have started since.
