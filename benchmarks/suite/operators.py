@@ -20,7 +20,8 @@ def saving_operators(output: Path) -> Iterator[None]:
     names = {
         event.correlation_id(): event.name()
         for event in events
-        if event.device_type() == DeviceType.CPU and event.linked_correlation_id() == 0
+        # CUPTI's own events, such as "Command Buffer Full", are numbered apart from operators.
+        if event.device_type() == DeviceType.CPU and "::" in event.name()
     }
     times: Counter[str] = Counter()
     for event in events:

@@ -15,6 +15,25 @@ def test_the_suites_score(gpuwhy):
         assert part["median_prediction_error"] <= 0.12
 
 
+def test_its_lines_operators_and_flops(gpuwhy):
+    command = [sys.executable, gpuwhy.root / "benchmarks/suite/score_scopes.py", "--json"]
+    output = subprocess.check_output([*command, "--gpuwhy", gpuwhy.path], **gpuwhy.options())
+    rows = json.loads(output)
+    assert sum(row["operator_error"] is not None for row in rows) >= 10
+    # The two profilers saw different runs, and a small operator may differ by more.
+    assert sum(abs(row["operator_error"] or 0) > 0.05 for row in rows) <= 1
+    for row in rows:
+        assert row["is_right"] and abs(row["step_error"]) < 0.05, row
+        assert row["with_line"] > 0.95, row
+        assert abs(row["operator_error"] or 0) < 0.1, row
+        assert abs(row["flops_error"] or 0) < 0.1, row
+
+
+def test_xlas_own_fp32_matmuls_run_in_tf32(gpuwhy):
+    report = gpuwhy.report(gpuwhy.root / "benchmarks/suite/labelled/jax_update-before.gpuwhy")
+    assert {row["dtype"] for row in report["gpu_time"]["by_operator"] if row["tflops"]} == {"tf32"}
+
+
 def test_diff_measures_a_fix(gpuwhy):
     folder = gpuwhy.root / "benchmarks/suite/recordings"
     times = json.loads((folder / "policy_gradient.json").read_text())

@@ -92,10 +92,14 @@ class TestLight:
     def test_a_library_that_looks_the_driver_up_later_is_found(self, fake):
         program = """
             import ctypes
+            library = ctypes.CDLL("libfake_call_table.so.1")
+            ctypes.memset(library.fakeOtherData, 1, 32 << 20)
             gpu.start()
-            table = ctypes.c_void_p.in_dll(ctypes.CDLL("libfake_call_table.so.1"), "fakeCallTable")
+            time.sleep(0.7)
+            table = ctypes.c_void_p.in_dll(library, "fakeCallTable")
             table.value = real = ctypes.cast(gpu.driver.cuLaunchKernel, ctypes.c_void_p).value
-            while table.value == real:
+            end = time.monotonic() + 30
+            while table.value == real and time.monotonic() < end:
                 time.sleep(0.01)
             gpu.loop(20)
         """

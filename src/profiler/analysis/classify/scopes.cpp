@@ -152,9 +152,12 @@ Precision Scopes::precision_of(const GpuActivity& activity) const {
   const Precision typed = facts_of(activity).precision;
   if (typed == Precision::unknown) return named;
   // Only the kernel shows whether fp32 goes through the tensor cores.
-  const bool is_tf32 = typed == Precision::fp32 && named != Precision::fp32 &&
-                       kinds_.of(activity) == KernelKind::tensor_gemm;
-  return is_tf32 ? Precision::tf32 : typed;
+  if (typed != Precision::fp32 || named == Precision::fp32 || !activity.is_kernel()) return typed;
+  const KernelKind kind = kinds_.of(activity);
+  // XLA's own matmuls do by default, and their names do not say.
+  const bool is_xlas = is_gemm(kind) && trace_.names[activity.name].starts_with("gemm_fusion") &&
+                       trace_.devices[activity.device].compute_major.value_or(0) >= 8;
+  return kind == KernelKind::tensor_gemm || is_xlas ? Precision::tf32 : typed;
 }
 
 Scopes::Bounds Scopes::bounds_of(const GpuActivity& activity, const Card& card,

@@ -16,7 +16,9 @@ namespace {
 // Only a program's own arrays make a segment larger than twice this, and they lie in its middle.
 constexpr Address kSearchedEnd = 128 << 20;
 // Work that finds nothing changed is followed by a rest this many times as long.
-constexpr Nanos kRestAfterRound = 25, kRestAfterSearch = 10'000;
+constexpr Nanos kRestAfterRound = 25;
+// After a library's search, that doubles each time, this often.
+constexpr int kMostLongerRests = 5;
 
 bool holds_code_of(const dl_phdr_info& library, const StoredAddresses::Replacements& replacements) {
   return std::ranges::any_of(std::span(library.dlpi_phdr, library.dlpi_phnum), [&](auto& segment) {
@@ -61,16 +63,17 @@ bool StoredAddresses::visit(const dl_phdr_info& library, const Descriptor& page_
   Address bytes = 0;
   for (const Span& span : written) bytes += span.to - span.from;
   Library& known = libraries_[library.dlpi_addr];
-  // The first search may come while it is still at it.
-  if (std::exchange(known.written_bytes, bytes) != bytes) known.searches_owed = 2;
-  const bool has_changed = known.searches_owed > 0;
+  bool has_changed = std::exchange(known.written_bytes, bytes) != bytes;
   const Nanos start = monotonic_now();
   if (!has_changed && start < known.next_search) return false;
   // It may have been loaded since they were read.
   permissions_.clear();
-  for (const Span& span : written) search(library, span, replacements);
-  if (has_changed) --known.searches_owed;
-  known.next_search = start + kRestAfterSearch * (monotonic_now() - start);
+  for (const Span& span : written) has_changed = search(library, span, replacements) || has_changed;
+  // It may still be starting up, and XLA looks each function up only as it first calls it.
+  known.fruitless_searches =
+      has_changed ? 0 : std::min(known.fruitless_searches + 1, kMostLongerRests);
+  const Nanos rest = has_changed ? 0 : kRestAfterRound << known.fruitless_searches;
+  known.next_search = start + rest * (monotonic_now() - start);
   return has_changed;
 }
 
@@ -97,12 +100,13 @@ void StoredAddresses::add_written(Span span, const Descriptor& page_states,
   }
 }
 
-void StoredAddresses::search(const dl_phdr_info& library, Span span,
+bool StoredAddresses::search(const dl_phdr_info& library, Span span,
                              const Replacements& replacements) {
   constexpr Address kWord = sizeof(Address), kPiece = 128 << 10;
   const Address lowest = replacements.begin()->first;
   const Address spread = replacements.rbegin()->first - lowest;
   words_.resize(kPiece / kWord);
+  bool has_replaced = false;
   for (Address from = span.from + -span.from % kWord; from < span.to; from += kPiece) {
     const std::size_t bytes = read_memory(from, words_.data(), std::min(span.to - from, kPiece));
     for (std::size_t i = 0; i < bytes / kWord; ++i) {
@@ -110,10 +114,12 @@ void StoredAddresses::search(const dl_phdr_info& library, Span span,
       const Address slot = from + i * kWord;
       // Anything else is still being loaded, or was protected by the program.
       const bool sealed = is_sealed(library, slot);
-      if (has_permissions(slot, sealed ? "r--p" : "rw-p"))
-        write_slot(slot, replacements.at(words_[i]), sealed, words_[i]);
+      if (has_permissions(slot, sealed ? "r--p" : "rw-p") &&
+          write_slot(slot, replacements.at(words_[i]), sealed, words_[i]))
+        has_replaced = true;
     }
   }
+  return has_replaced;
 }
 
 bool StoredAddresses::has_permissions(Address place, std::string_view wanted) {

@@ -27,14 +27,15 @@ class StoredAddresses {
   };
   struct Library {
     Address written_bytes = 0;
-    int searches_owed = 0;
+    int fruitless_searches = 0;  // since it last changed
     Nanos next_search = 0;
   };
 
   bool visit(const dl_phdr_info& library, const Descriptor& page_states,
              const Replacements& replacements);
   static void add_written(Span span, const Descriptor& page_states, std::vector<Span>& written);
-  void search(const dl_phdr_info& library, Span span, const Replacements& replacements);
+  // Returns whether it replaced any.
+  bool search(const dl_phdr_info& library, Span span, const Replacements& replacements);
   bool has_permissions(Address place, std::string_view wanted);
 
   std::map<Address, Library> libraries_;  // by where each is loaded
