@@ -1,4 +1,5 @@
 #include "profiler/analysis/classify/frame_roles.hpp"
+#include "profiler/analysis/classify/stacks.hpp"
 #include "support/reports.hpp"
 
 namespace gpuwhy::testing {
@@ -44,6 +45,25 @@ TEST(Input, IsToldFromHostWorkByStackAndState) {
   EXPECT_EQ(cause("save_checkpoint", "train.py", ThreadState::disk), "host");
   EXPECT_EQ(cause("__next__", kLoader, ThreadState::running), "input");
   EXPECT_EQ(cause("metric", "/home/a/datasets/train.py", ThreadState::running), "host");
+}
+
+TEST(Input, IsToldFromTheHostsPageFaultsByTheirTime) {
+  const auto cause = [](int faults) {
+    Trace trace = waiting_in("step", "train.py", ThreadState::disk, 8);
+    for (const Sample& sample : std::span(trace.samples).first(faults)) {
+      GpuActivity fault = trace.activities.front();
+      fault.start = sample.start;
+      fault.end = sample.start + 10_us;
+      fault.kind = ActivityKind::to_host;
+      fault.host_memory = HostMemory::managed;
+      fault.call = kNone;
+      trace.activities.push_back(fault);
+    }
+    const Stacks stacks(trace);
+    return std::pair(stacks.cause_of(trace.samples[0]), stacks.cause_of(trace.samples.back()));
+  };
+  EXPECT_EQ(cause(0), std::pair(Cause::input, Cause::input));
+  EXPECT_EQ(cause(1), std::pair(Cause::host, Cause::input));
 }
 
 TEST(Input, SaysWhetherMoreWorkersWouldHelp) {

@@ -56,13 +56,22 @@ void add_frame(const StackFacts& own, StackFacts& stack) {
   }
 }
 
+TimeSet host_page_faults(const Trace& trace) {
+  // The thread also waits while the driver unmaps and maps the pages.
+  constexpr Nanos kAroundMigration = 2 * kMillisecond;
+  std::vector<Interval> faults;
+  for (const GpuActivity& activity : trace.activities) {
+    if (activity.is_page_fault() && activity.kind == ActivityKind::to_host)
+      faults.push_back({activity.start - kAroundMigration, activity.end + kAroundMigration});
+  }
+  return TimeSet(std::move(faults));
+}
+
 }  // namespace
 
 Stacks::Stacks(const Trace& trace)
     : trace_(trace), facts_(1), named_as_input_(1), samples_by_thread_(trace.threads.size()) {
-  has_page_faults_ = std::ranges::any_of(trace.activities, [](const GpuActivity& activity) {
-    return activity.is_page_fault() && activity.kind == ActivityKind::to_host;
-  });
+  host_page_faults_ = host_page_faults(trace);
   // DistributedDataParallel waits for its gradients inside backward(), where no frame shows it.
   const bool waits_in_backward =
       trace.stacks_are_sampled && std::ranges::any_of(trace.ranks, [](const auto& rank) {
@@ -144,7 +153,8 @@ Cause Stacks::cause_of(const Sample& sample) const {
   const StackFacts& stack = facts(sample.frame);
   if (stack.communicating) return Cause::collective;
   // A page fault in managed memory puts a thread in the same state as a read does.
-  const bool is_on_disk = sample.state == ThreadState::disk && !has_page_faults_;
+  const bool is_on_disk =
+      sample.state == ThreadState::disk && !host_page_faults_.holds(sample.start);
   const bool reads = stack.reading || named_as_input_[sample.frame + 1] || is_on_disk;
   return reads && !stack.saving ? Cause::input : Cause::host;
 }

@@ -5,6 +5,7 @@
 
 #include "profiler/analysis/classify/frame_roles.hpp"
 #include "profiler/report/cause.hpp"
+#include "profiler/report/time_set.hpp"
 #include "profiler/trace/trace.hpp"
 
 namespace gpuwhy {
@@ -78,7 +79,7 @@ class Stacks {
   std::vector<Index> driver_;      // by process, the thread that runs most of the user's code
   std::vector<Nanos> first_call_;  // by thread
   Index busiest_thread_ = kNone;
-  bool has_page_faults_ = false;  // on the host
+  TimeSet host_page_faults_;
   bool shows_data_loader_ = false;
   std::optional<Nanos> last_user_activity_;
 };
