@@ -153,6 +153,19 @@ TEST(Events, ARecompileIsOneUnlessItKeepsComing) {
   EXPECT_NEAR(*often.mean_step / what_if(often, "fix:host").speedup->likely, kTrainingStep, 200_us);
 }
 
+TEST(Events, ALateStartStillSetsALongWarmUpAside) {
+  int step = 0;
+  Trace trace = looping(41, [&](Simulation& gpu) {
+                  gpu.launch("zero", 1_us);
+                  if (step % 10 == 0) gpu.work(step == 0 ? 5000_ms : 100_ms, "main", "train.py");
+                  ++step;
+                  training_step(gpu);
+                  gpu.synchronize();
+                }).recorded();
+  trace.covers_start = false;
+  EXPECT_NEAR(*analyse(std::move(trace)).mean_step, kTrainingStep + 10_ms, 1_ms);
+}
+
 TEST(Events, ALoaderWithManyWorkersIsPartOfTheStep) {
   const Report report = with_stalls(97, 16, [](Simulation& gpu) {
     gpu.work(160_ms, "_get_data", "/site-packages/torch/utils/data/dataloader.py");

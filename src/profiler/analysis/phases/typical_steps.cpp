@@ -35,7 +35,9 @@ class StepSorter {
       ++end;
     // A program that goes on compiling for that long does so as part of its work.
     if (end > std::max(early, kMostCompilingSteps) || end == count_) return least;
-    if (!starts_cold && recurs(delays_[0], delays_[0] == Delay::input ? 0 : end)) return 0;
+    if (!starts_cold && recurs(delays_[0], delays_[0] == Delay::input ? 0 : end) &&
+        (delays_[0] == Delay::input || !dwarfs_later_delays(end)))
+      return 0;
     // Compiling, autotuning and capturing a graph can come after a few quick steps.
     if (recurs(Delay::compiling, early)) return end;
     for (Index step = end; starts_cold && step < std::min({early, count_ - 1, kMostCompilingSteps});
@@ -58,6 +60,15 @@ class StepSorter {
 
  private:
   Nanos excess_of(Index step) const { return loop_.steps.each[step].time - usual_; }
+
+  // Whether the steps before `end` lose more time than all later slow ones together.
+  bool dwarfs_later_delays(Index end) const {
+    Nanos balance = 0;
+    for (Index step = 0; step < count_; ++step) {
+      if (delays_[step] != Delay::none) balance += step < end ? excess_of(step) : -excess_of(step);
+    }
+    return balance > 0;
+  }
 
   bool is_new_and_slow(Index step) const {
     const LaunchTotals own = sequence_.over(loop_.launches[step]);
