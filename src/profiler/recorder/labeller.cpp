@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "profiler/recorder/nvtx_ranges.hpp"
+#include "profiler/recorder/own_threads.hpp"
 
 namespace gpuwhy::recorder {
 namespace {
@@ -46,6 +47,9 @@ void Labeller::update(bool may_label) {
   if (!bursts_.start_if_wanted()) return;
   lock.unlock();
   look_for_pytorch();
+  // As the program starts CUDA, so that even its first upload has an operator and a line.
+  if (OperatorHooks* operators = operators_; operators != nullptr && !on_own_thread())
+    operators->follow_thread();
   is_on_ = true;
 }
 

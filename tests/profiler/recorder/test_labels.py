@@ -41,6 +41,16 @@ def shares(gpuwhy, report, table="by_line"):
 
 @pytest.mark.unsanitized("PyTorch is too slow under one")
 class TestPytorch:
+    def test_the_very_first_launch_has_its_operator(self, fake, pytorch):
+        program = """
+            import torch
+            import torch_on_fake_gpu
+            torch.ones(8, 8) @ torch.ones(8, 8)
+            gpu.synchronize()
+        """
+        report = fake.profile(*fake.script(program, pytorch))
+        assert shares(fake, report, "by_operator") == {"aten::mm": 1}
+
     def test_training_is_split_by_pass_module_line_and_operator(self, fake, pytorch):
         command = fake.script(TRAINING, pytorch)
         report = fake.profile(*command)

@@ -207,11 +207,15 @@ void OperatorHooks::read_inputs(Address record, Open& open) {
                    "than the release does.");
 }
 
+void OperatorHooks::follow_thread() {
+  if (own_nest() == nullptr) start_nest();
+  set_enabled(true);
+}
+
 std::optional<LaunchLabel> OperatorHooks::label_launch() {
   since_launch_ = 0;
   if (own_nest() == nullptr || !enabled_) {
-    if (own_nest() == nullptr) start_nest();
-    set_enabled(true);
+    follow_thread();
     return std::nullopt;
   }
   Open* open = own_nest()->switches == switches_ ? own_nest()->innermost() : nullptr;

@@ -32,6 +32,8 @@ class OperatorHooks {
   // The time that the program's threads have spent in them.
   Nanos cost() const { return cost_; }
 
+  // Follows the calling thread's operators from now on.
+  void follow_thread();
   // Absent if the thread's operators are not being followed yet, which they are from now on.
   std::optional<LaunchLabel> label_launch();
 
