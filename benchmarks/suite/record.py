@@ -21,6 +21,7 @@ from operators import saving_operators
 
 PROGRAMS = HERE / "programs"
 LIMIT_SECONDS = 90
+Figures = dict[str, float | None]
 Tool = Callable[[], AbstractContextManager[object]]
 
 
@@ -59,45 +60,40 @@ def step_ms(words: list[str], recorder: list[str], tool: Tool = nullcontext) -> 
         return float(found[1]) if found else None
 
 
-def light_step_ms(program: Path, gpuwhy: Path, recording: Path) -> float | None:
-    if program.suffix != ".py":
-        return step_ms(
-            [str(program)], [str(gpuwhy), "profile", "--light", "-f", "-o", str(recording)]
-        )
-    # In a fork, as the plain run is.
-    sys.path.append(str(gpuwhy.parent.parent / "lib/gpuwhy/python"))
-    module = importlib.import_module("gpuwhy")
-    return step_ms([str(program)], [], lambda: module.profile(recording, light=True))
+def import_frameworks() -> None:
+    for module in "torch", "torch._dynamo", "torchvision", "lightning", "transformers.trainer":
+        importlib.import_module(module)
 
 
-def measure(case: Case, programs: Path, gpuwhy: Path | None, output: Path) -> dict[str, object]:
-    program = programs / case.file
-    if program.suffix == ".cu":
-        subprocess.run(
-            ["nvcc", "-O2", "-g", "-arch=native", case.file, "-o", case.name],
-            cwd=programs,
-            check=True,
-        )
-        program = programs / case.name
-    figures: dict[str, object] = {}
+def build(case: Case, programs: Path) -> Path:
+    if case.file.endswith(".py"):
+        return programs / case.file
+    command = ["nvcc", "-O2", "-g", "-arch=native", case.file, "-o", case.name]
+    subprocess.run(command, cwd=programs, check=True)
+    return programs / case.name
+
+
+def recorded_ms(words: list[str], gpuwhy: Path, recording: str) -> float | None:
+    return step_ms(words, [str(gpuwhy), "profile", "-f", "-o", recording])
+
+
+def measure_fix(case: Case, program: Path, gpuwhy: Path | None, output: Path) -> Figures:
+    figures: Figures = {}
     for variant in case.variants:
         words = [str(program), *(["--fixed"] if variant == "after" else [])]
         figures[f"{variant}_plain_ms"] = step_ms(words, [])
         if gpuwhy:
-            recorder = [
-                str(gpuwhy),
-                "profile",
-                "-f",
-                "-o",
-                f"{output}/{case.name}-{variant}.gpuwhy",
-            ]
-            figures[f"{variant}_recorded_ms"] = step_ms(words, recorder)
-        if gpuwhy and variant == "before":
-            light = output / f"{case.name}-light.gpuwhy"
-            figures["before_light_ms"] = light_step_ms(program, gpuwhy, light)
-            if "import torch" in (programs / case.file).read_text():
-                step_ms(words, [], lambda: saving_operators(output / f"{case.name}-operators.json"))
+            recording = f"{output}/{case.name}-{variant}.gpuwhy"
+            figures[f"{variant}_recorded_ms"] = recorded_ms(words, gpuwhy, recording)
     return figures
+
+
+def measure_operators(case: Case, program: Path, gpuwhy: Path, output: Path) -> Figures:
+    time = recorded_ms([str(program)], gpuwhy, f"{output}/{case.name}-before.gpuwhy")
+    if "import torch" in (PROGRAMS / case.file).read_text():
+        reference = output / f"{case.name}-operators.json"
+        step_ms([str(program)], [], lambda: saving_operators(reference))
+    return {"before_recorded_ms": time}
 
 
 def main() -> None:
@@ -105,6 +101,9 @@ def main() -> None:
     parser.add_argument("--gpuwhy", default=HERE.parent.parent / "build/bin/gpuwhy", type=Path)
     parser.add_argument("--output", default=HERE / "recordings", type=Path)
     parser.add_argument("--plain", action="store_true", help="record nothing")
+    parser.add_argument(
+        "--operators", action="store_true", help="no fixes, but torch.profiler's operators"
+    )
     parser.add_argument("--half", type=int, choices=[1, 2], help="every other program")
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
@@ -112,8 +111,7 @@ def main() -> None:
     output.mkdir(parents=True, exist_ok=True)
     query = [gpuwhy, "status", "--query-gpu=name", "--format=csv,noheader"]
     card = subprocess.check_output(query, text=True).splitlines()[0]
-    for module in "torch", "torch._dynamo", "torchvision", "lightning", "transformers.trainer":
-        importlib.import_module(module)
+    import_frameworks()
     with tempfile.TemporaryDirectory() as scratch:
         # The recordings keep their programs' paths, so those say nothing of this checkout.
         programs = Path(shutil.copytree(PROGRAMS, f"{scratch}/programs"))
@@ -121,7 +119,11 @@ def main() -> None:
             if options.names and case.name not in options.names:
                 continue
             start = time.monotonic()
-            figures = measure(case, programs, None if options.plain else gpuwhy, output)
+            program = build(case, programs)
+            if options.operators:
+                figures = measure_operators(case, program, gpuwhy, output)
+            else:
+                figures = measure_fix(case, program, None if options.plain else gpuwhy, output)
             (output / f"{case.name}.json").write_text(json.dumps({"gpu": card, **figures}) + "\n")
             print(case.name, figures, f"{time.monotonic() - start:.0f} s", flush=True)
 

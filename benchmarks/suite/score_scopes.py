@@ -34,15 +34,17 @@ def operator_error(gpuwhy: Path, recording: Path, reference: Path) -> float | No
     """The worst among the ten longest of the whole run, if torch.profiler gave them their work."""
     if not reference.exists():
         return None
-    times = json.loads(reference.read_text())
-    operators = Counter({name: ms for name, ms in times.items() if name.startswith("aten::")})
-    if operators.total() < 0.97 * sum(times.values()):
+    theirs = json.loads(reference.read_text())
+    operators = Counter(theirs["operators"])
+    if operators.pop("", 0) > 0.03 * operators.total():
         return None
-    # Uploads from pageable memory differ from one run to the next.
-    del operators["aten::copy_"]
+    report = report_on(gpuwhy, recording, "--from", "0")
     own: Counter[str] = Counter()
-    for row in report_on(gpuwhy, recording, "--from", "0")["gpu_time"]["by_operator"]:
+    for row in report["gpu_time"]["by_operator"]:
         own[row["name"]] += row["gpu_ms"]
+    # A copy of pageable memory goes at the host's pace, which differs from one run to the next.
+    pageable = sum(row["total_ms"] for row in report["copies"] if row["pinned"] is False)
+    own["aten::copy_"] += theirs["pageable_ms"] - pageable
     errors: list[float] = [own[name] / ms - 1 for name, ms in operators.most_common(10)]
     return max(errors, key=abs)
 
@@ -56,22 +58,18 @@ def score(case: Case, gpuwhy: Path, folder: Path) -> dict[str, Any]:
         "program": case.name,
         "is_right": report["verdict"]["cause"] == case.cause
         and (not case.lines or is_right_line(case, report)),
-        "step_error": steps["mean_ms"] / timer["before_recorded_ms"] - 1,
+        "step_error": steps["mean_ms"] / timer["before_recorded_ms"] - 1 if case.has_steps else 0,
         "with_line": times["with_line"],
         "operator_error": operator_error(gpuwhy, recording, folder / f"{case.name}-operators.json"),
         "flops_error": flops and 1e12 * times["model_tflop"] / steps["count"] / flops - 1,
-        "default_cost": timer["before_recorded_ms"] / timer["before_plain_ms"] - 1,
-        "light_cost": timer["before_light_ms"] / timer["before_plain_ms"] - 1,
     }
 
 
 def print_table(rows: list[dict[str, Any]]) -> None:
-    print("| Program | With a line | Operators | FLOPs | The default costs | `--light` costs |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Program | With a line | Operators | FLOPs |")
+    print("|---|--:|--:|--:|")
     for row in rows:
-        shares = [
-            row[key] for key in ("operator_error", "flops_error", "default_cost", "light_cost")
-        ]
+        shares = [row["operator_error"], row["flops_error"]]
         cells = ["" if share is None else f"{share:+.1%}" for share in shares]
         print(f"| `{row['program']}` | {row['with_line']:.1%} | {' | '.join(cells)} |")
 

@@ -28,6 +28,43 @@ def pytorch():
     run(lambda: tiny_kernels(x).item())
 
 
+def ranks():
+    import torch
+
+    torch.distributed.init_process_group("gloo")
+    x = torch.ones(1000, device="cuda")
+
+    def load_batch():
+        time.sleep(0.04 if torch.distributed.get_rank() == 1 else 0.002)
+
+    os.write(1, b"ready\n")
+    stops = torch.zeros(1)
+    while not stops:
+        load_batch()
+        (x * 2).sum().item()
+        stops += os.path.exists("stop")
+        torch.distributed.all_reduce(stops)
+    torch.distributed.destroy_process_group()
+    os.write(1, b"right\n")
+
+
+def late_phase():
+    """Matmuls that come and go between two of the planned capture windows, 8 s apart."""
+    start = time.monotonic()
+    import torch
+
+    x = torch.ones(1000, device="cuda")
+    square = torch.ones(4096, 4096, device="cuda")
+
+    def until(age, step):
+        while time.monotonic() - start < age:
+            step().item()
+
+    window = 8 * ((time.monotonic() - start + 10) // 8)
+    until(window + 2, lambda: tiny_kernels(x))
+    until(window + 6, lambda: (square @ square).sum())
+
+
 def graphs_and_threads():
     import torch
 

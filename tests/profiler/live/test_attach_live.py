@@ -1,8 +1,10 @@
 """Attaching, the light level, the Python module and other profilers, on a real GPU."""
 
 import os
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -11,21 +13,62 @@ from running_jobs import Job
 pytestmark = [pytest.mark.gpu, pytest.mark.modules("torch", "jax", "cupy")]
 
 PROGRAM = [sys.executable, Path(__file__).with_name("running_programs.py")]
-CAUSES = {"pytorch": "launch", "graphs_and_threads": None, "jax": "gpu", "cupy": "gpu"}
+CAUSES = {
+    "pytorch": "launch",
+    "graphs_and_threads": None,
+    "jax": "gpu",
+    "cupy": "gpu",
+    "cuda": "gpu",
+}
+
+
+def command_for(gpuwhy, name):
+    if name != "cuda":
+        return [*PROGRAM, name]
+    if not shutil.which("nvcc"):
+        pytest.skip("needs nvcc")
+    source = Path(__file__).with_name("running_job.cu")
+    subprocess.run(
+        ["nvcc", "-O2", "-arch=native", source, "-o", "job"], cwd=gpuwhy.folder, check=True
+    )
+    return [gpuwhy.folder / "job"]
 
 
 @pytest.mark.parametrize(("name", "cause"), CAUSES.items())
-def test_a_running_job_is_judged(gpuwhy, name, cause):
-    with Job(gpuwhy, [*PROGRAM, name]) as job:
+def test_a_running_job_is_judged_as_from_its_start(gpuwhy, name, cause):
+    command = command_for(gpuwhy, name)
+    with Job(gpuwhy, command) as job:
         report = job.attach("--duration", "2s")
         print(name, report["verdict"], report["steps"], report["gpu_time"]["with_line"])
         assert report["verdict"]["cause"] == cause or not cause
         assert report["steps"]["untraced_ms"] or not cause
+    (gpuwhy.folder / "stop").unlink()
+    with gpuwhy.start("profile", "-o", "whole.gpuwhy", *command) as whole:
+        assert whole.stdout.readline() == "ready\n"
+        time.sleep(2)
+        (gpuwhy.folder / "stop").touch()
+        whole.communicate()
+    assert gpuwhy.report("whole.gpuwhy")["verdict"]["cause"] == report["verdict"]["cause"]
+
+
+def test_all_ranks_are_attached_to(gpuwhy):
+    launcher = ["-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--nproc-per-node=2"]
+    command = [sys.executable, *launcher, *PROGRAM[1:], "ranks"]
+    quiet = {"OMP_NUM_THREADS": "1", "GLOO_LOG_LEVEL": "ERROR"}
+    with Job(gpuwhy, command, ready_lines=2, env=quiet) as job:
+        slow = job.attach("--delay", "1s", "--duration", "2s")["ranks"]["straggler"]
+    assert (slow["rank"], slow["cause"], slow["location"]["function"]) == (1, "input", "load_batch")
+
+
+def test_a_new_phase_opens_a_window(gpuwhy):
+    report = gpuwhy.profile(*PROGRAM, "late_phase")
+    assert report["uncaptured_ms"] > 0
+    assert {"launch", "gpu"} <= {phase["verdict"]["cause"] for phase in report["phases"]}
 
 
 @pytest.mark.parametrize("name", CAUSES)
 def test_a_running_job_survives_many_attaches(gpuwhy, name):
-    with Job(gpuwhy, [*PROGRAM, name]) as job:
+    with Job(gpuwhy, command_for(gpuwhy, name)) as job:
         for _ in range(int(os.environ.get("GPUWHY_STRESS_RUNS", "50"))):
             report = job.attach("--delay", "400ms", "--duration", "400ms")
             assert report["devices"][0]["operations"] > 0
