@@ -19,13 +19,11 @@ def test_its_lines_operators_and_flops(gpuwhy):
     command = [sys.executable, gpuwhy.root / "benchmarks/suite/score_scopes.py", "--json"]
     output = subprocess.check_output([*command, "--gpuwhy", gpuwhy.path], **gpuwhy.options())
     rows = json.loads(output)
-    assert sum(row["operator_error"] is not None for row in rows) >= 10
-    # The two profilers saw different runs, and a small operator may differ by more.
-    assert sum(abs(row["operator_error"] or 0) > 0.05 for row in rows) <= 1
+    assert sum(row["operator_error"] is not None for row in rows) == 17
     for row in rows:
         assert row["is_right"] and abs(row["step_error"]) < 0.05, row
         assert row["with_line"] > 0.95, row
-        assert abs(row["operator_error"] or 0) < 0.1, row
+        assert abs(row["operator_error"] or 0) < 0.05, row
         assert abs(row["flops_error"] or 0) < 0.1, row
 
 
@@ -44,3 +42,16 @@ def test_diff_measures_a_fix(gpuwhy):
     assert "no measurable change" in gpuwhy("diff", *runs, "--phase", "training").stdout
     refused = gpuwhy("diff", *runs, "--phase", "decode")
     assert refused.returncode == 2 and "inference" in refused.stderr
+
+
+def test_evaluation_and_checkpoints_have_their_own_lines(gpuwhy):
+    recording = gpuwhy.root / "benchmarks/suite/labelled/resnet_epochs-before.gpuwhy"
+    source = (gpuwhy.root / "benchmarks/suite/programs/resnet_epochs.py").read_text().splitlines()
+    for phase, text in (
+        ("training", "cross_entropy"),
+        ("evaluation", "argmax"),
+        ("checkpoint", "save"),
+    ):
+        times = gpuwhy.report(recording, "--phase", phase)["gpu_time"]
+        first = times["by_line"][0]
+        assert text in source[first["line"] - 1] and first["gpu_ms"] > 0.9 * times["total_ms"]

@@ -110,13 +110,14 @@ std::vector<ScopeRow> list_scopes(const Classification& classes, const Scopes& s
                                   const KernelLimits& limits, const TimeSet& window) {
   // Past this, the shortest rows lose their shapes, and so are fewer.
   constexpr std::size_t kMostSizedRows = 3000;
-  std::map<std::tuple<Index, bool, Index>, ScopeSum> sums;
+  std::map<std::tuple<Index, Index, bool, Index>, ScopeSum> sums;
   for (const GpuActivity& activity : classes.trace.activities) {
     const Nanos time = window.overlap(activity);
     if (time == 0) continue;
     const Label& label = scopes.label_of(activity);
     const bool goes_by_kernel = label.scope != kNone && scopes.facts_of(activity).name.empty();
-    ScopeSum& sum = sums[{label.scope, label.has_shapes, goes_by_kernel ? activity.name : 0}];
+    ScopeSum& sum =
+        sums[{label.scope, label.site, label.has_shapes, goes_by_kernel ? activity.name : 0}];
     const bool is_main = is_gemm(classes.kernel_kinds.of(activity));
     if (sum.longest == nullptr ||
         std::pair(is_main, activity.duration()) >

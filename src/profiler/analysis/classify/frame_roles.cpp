@@ -163,8 +163,9 @@ bool awaits_message(const FrameNames& frame) {
 }  // namespace
 
 bool is_users_code(const FrameNames& frame) {
-  // Inductor runs each Triton kernel through code that it makes from a string.
-  if (frame.file.empty() || (frame.file == "<string>" && frame.function == "launcher"))
+  // Inductor's launchers and dataclasses' constructors are made from strings.
+  if (frame.file.empty() ||
+      (frame.file == "<string>" && equals_any(frame.function, {"launcher", "__init__"})))
     return false;
   return frame.binary.empty() ? !is_library_python(frame.file) : !is_library_native(frame);
 }

@@ -63,7 +63,7 @@ std::vector<Label> own_labels(const Trace& trace, const KernelKinds& kinds, Oper
     const GpuActivity& activity = trace.activities[i];
     const Index scope = owners[i].scope;
     if (scope == kNone) continue;
-    labels[i] = {scope, true};
+    labels[i] = {.scope = scope, .has_shapes = true};
     labels[i].is_whole_graph = is_from_graph(trace, activity) && owners[i].invocation == 0;
     if (owners[i].invocation == 0) continue;
     const Invocation& all = invocations[key_of(i)];
@@ -128,9 +128,14 @@ LabelBook::LabelBook(const Trace& trace, const KernelKinds& kinds) : kinds_(kind
         scope_of_name.try_emplace(trace.activities[i].name, labels[i].scope).first->second;
     if (known != labels[i].scope) known = kNone;
   }
+  Nanos longest_transfer = 0;
   for (const Index i : order) {
     const GpuActivity& activity = trace.activities[i];
     entries_.push_back({labels[i], activity.duration(), scope_of_name[activity.name] != kNone});
+    if (moves_a_tensor(activity) && activity.duration() > longest_transfer) {
+      longest_transfer = activity.duration();
+      transfer_scope_ = labels[i].scope;
+    }
   }
   loose_.emplace(symbols_of(trace, order, true));
   // A graph's kernels are better known from where they ran before it was captured.

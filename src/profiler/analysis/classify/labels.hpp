@@ -14,11 +14,17 @@ namespace gpuwhy {
 // One activity's scope, and its share of the operator's work.
 struct Label {
   Index scope = kNone;
+  Index site = kNone;       // if any, a stack whose line is the true one
   bool has_shapes = false;  // else the scope's inputs may not be its own, and the work is estimated
   bool is_whole_graph = false;  // the scope is only that of its graph's launch
   float calls = 1;
   float flops = 0, model_flops = 0, bytes = 0;
 };
+
+// A framework moves all tensors with one operator, and reads single numbers with others.
+inline bool moves_a_tensor(const GpuActivity& activity) {
+  return activity.is_transfer() && activity.size > 8;
+}
 
 class OperatorWorks {
  public:
@@ -37,6 +43,8 @@ class LabelBook {
 
   // One for each activity of that trace, or of a part of it.
   std::vector<Label> labels_of(const Trace& part, OperatorWorks& works) const;
+  // That of the longest labelled transfer of a tensor, or kNone.
+  Index transfer_scope() const { return transfer_scope_; }
 
  private:
   struct Entry {
@@ -52,6 +60,7 @@ class LabelBook {
 
   const KernelKinds& kinds_;
   std::vector<Entry> entries_;
+  Index transfer_scope_ = kNone;
   std::optional<SequenceIndex> exact_, loose_;
 };
 

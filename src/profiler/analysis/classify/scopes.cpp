@@ -1,6 +1,7 @@
 #include "profiler/analysis/classify/scopes.hpp"
 
 #include "base/strings.hpp"
+#include "profiler/analysis/classify/label_sites.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -136,12 +137,20 @@ Scopes::Scopes(const Classification& classes)
   for (const Device& device : trace_.devices) cards_.push_back(card_of(device));
   if (trace_.scopes.empty()) return;
   labels_ = classes.label_book->labels_of(trace_, works_);
+  add_sites(classes, labels_);
   const ScopeReader reader(classes);
   for (const Label& label : labels_) {
-    if (label.scope == kNone || places_[label.scope] != 0) continue;
-    places_[label.scope] = size_of(facts_);
-    facts_.push_back(reader.read(trace_.scopes[label.scope]));
-    facts_.back().work = &works_.of(trace_.scopes[label.scope]);
+    if (label.scope == kNone) continue;
+    Index& place =
+        label.site != kNone ? site_places_[{label.scope, label.site}] : places_[label.scope];
+    if (place != 0) continue;
+    place = size_of(facts_);
+    Scope scope = trace_.scopes[label.scope];
+    if (label.site != kNone && label.scope == classes.label_book->transfer_scope())
+      scope = {.name = scope.name, .frame = label.site};
+    facts_.push_back(reader.read(scope));
+    if (label.site != kNone) facts_.back().line = classes.shown_frame(label.site);
+    facts_.back().work = &works_.of(scope);
     facts_.back().precision = precision_named(facts_.back().work->type->name);
   }
 }

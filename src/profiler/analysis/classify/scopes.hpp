@@ -27,8 +27,10 @@ class Scopes {
   }
   // All empty for one with no scope.
   const ScopeFacts& facts_of(const GpuActivity& activity) const {
-    const Index scope = label_of(activity).scope;
-    return facts_[scope != kNone ? places_[scope] : 0];
+    const Label& label = label_of(activity);
+    return facts_[label.site != kNone    ? site_places_.at({label.scope, label.site})
+                  : label.scope != kNone ? places_[label.scope]
+                                         : 0];
   }
   Precision precision_of(const GpuActivity& activity) const;
   const Card* card_for(const GpuActivity& activity) const { return cards_[activity.device]; }
@@ -45,9 +47,10 @@ class Scopes {
   const KernelKinds& kinds_;
   OperatorWorks works_;
   Label no_label_;
-  std::vector<Label> labels_;      // empty if the trace has no scopes
-  std::vector<Index> places_;      // by scope, in `facts_`
-  std::vector<ScopeFacts> facts_;  // the first is for no scope
+  std::vector<Label> labels_;                             // empty if the trace has no scopes
+  std::vector<Index> places_;                             // by scope, in `facts_`
+  std::map<std::pair<Index, Index>, Index> site_places_;  // likewise, by scope and site
+  std::vector<ScopeFacts> facts_;                         // the first is for no scope
   std::vector<const Card*> cards_;
 };
 
