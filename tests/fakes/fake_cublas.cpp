@@ -1,10 +1,13 @@
 // A fake libcublasLt that multiplies on the host. As the real one, it takes fp8 in one layout.
+#include <cblas.h>
 #include <cublasLt.h>
 
-#include <numeric>
+#include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "bench/harness/element_values.hpp"
+#include "fake_stream.hpp"
 
 using namespace gpuwhy::compute;
 
@@ -12,28 +15,61 @@ namespace {
 
 struct Layout {
   Element type;
-  std::size_t size;
+  int rows, columns;
+  int batch = 1;  // packed
 };
 
 struct Operation {
   bool left_transposed = false, right_transposed = false;
+  cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  void* bias = nullptr;
+  unsigned char* mask = nullptr;
 };
 
-const Layout& layout_of(cublasLtMatrixLayout_t handle) {
-  return *reinterpret_cast<Layout*>(handle);
-}
+Layout& layout_of(cublasLtMatrixLayout_t handle) { return *reinterpret_cast<Layout*>(handle); }
 Operation& operation_of(cublasLtMatmulDesc_t handle) {
   return *reinterpret_cast<Operation*>(handle);
 }
 
-// With each of the vectors that are summed in one piece.
-std::vector<double> unpack(const void* data, const Layout& layout, bool is_in_order) {
-  std::vector<double> values(layout.size * layout.size);
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const std::size_t stored = is_in_order ? i : i % layout.size * layout.size + i / layout.size;
-    values[i] = value_at(layout.type, const_cast<void*>(data), stored);
+struct Matrix {
+  std::size_t count() const { return std::size_t{1} * layout.rows * layout.columns; }
+
+  std::vector<double> values() const {
+    std::vector<double> all(count() * layout.batch);
+    for (std::size_t i = 0; i < all.size(); ++i)
+      all[i] = value_at(layout.type, const_cast<void*>(data), i);
+    return all;
   }
-  return values;
+
+  const void* data;
+  Layout layout;
+};
+
+void multiply(const Operation& operation, const Matrix& left, const Matrix& right, double beta,
+              const Matrix& addend, void* result) {
+  const Layout& shape = addend.layout;
+  const std::vector<double> lefts = left.values(), rights = right.values();
+  std::vector<double> sums =
+      beta != 0 ? addend.values() : std::vector<double>(addend.count() * shape.batch);
+  const auto turn = [](bool is_transposed) { return is_transposed ? CblasTrans : CblasNoTrans; };
+  for (int i = 0; i < shape.batch; ++i) {
+    cblas_dgemm(CblasColMajor, turn(operation.left_transposed), turn(operation.right_transposed),
+                shape.rows, shape.columns,
+                operation.left_transposed ? left.layout.rows : left.layout.columns, 1,
+                &lefts[i * left.count()], left.layout.rows, &rights[i * right.count()],
+                right.layout.rows, beta, &sums[i * addend.count()], shape.rows);
+  }
+  const bool has_relu = operation.epilogue == CUBLASLT_EPILOGUE_RELU_AUX_BIAS;
+  if (has_relu) std::fill_n(operation.mask, sums.size() / 8, 0);
+  as_elements(shape.type, result, [&](auto* elements) {
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      if ((operation.epilogue & CUBLASLT_EPILOGUE_BIAS) != 0)
+        sums[i] += value_at(shape.type, operation.bias, i % shape.rows);
+      if (has_relu && sums[i] > 0) operation.mask[i / 8] |= 1 << i % 8;
+      elements[i] = static_cast<std::remove_pointer_t<decltype(elements)>>(
+          has_relu && sums[i] < 0 ? 0 : sums[i]);
+    }
+  });
 }
 
 }  // namespace
@@ -56,13 +92,22 @@ SUCCEEDS(cublasLtMatmulPreferenceSetAttribute, cublasLtMatmulPreference_t,
          cublasLtMatmulPreferenceAttributes_t, const void*, size_t)
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* handle, cudaDataType type,
-                                          uint64_t rows, uint64_t, int64_t) {
+                                          uint64_t rows, uint64_t columns, int64_t) {
   const Element element = type == CUDA_R_64F    ? Element::fp64
                           : type == CUDA_R_32F  ? Element::fp32
                           : type == CUDA_R_16F  ? Element::fp16
                           : type == CUDA_R_16BF ? Element::bf16
                                                 : Element::fp8;
-  *handle = reinterpret_cast<cublasLtMatrixLayout_t>(new Layout{element, rows});
+  *handle = reinterpret_cast<cublasLtMatrixLayout_t>(
+      new Layout{element, static_cast<int>(rows), static_cast<int>(columns)});
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t handle,
+                                                cublasLtMatrixLayoutAttribute_t which,
+                                                const void* value, size_t size) {
+  if (which == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT)
+    std::memcpy(&layout_of(handle).batch, value, size);
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -74,12 +119,16 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* handle, cublasComp
 
 cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle,
                                               cublasLtMatmulDescAttributes_t which,
-                                              const void* value, size_t) {
+                                              const void* value, size_t size) {
+  Operation& operation = operation_of(handle);
   const auto transposes = [&] {
     return *static_cast<const cublasOperation_t*>(value) == CUBLAS_OP_T;
   };
-  if (which == CUBLASLT_MATMUL_DESC_TRANSA) operation_of(handle).left_transposed = transposes();
-  if (which == CUBLASLT_MATMUL_DESC_TRANSB) operation_of(handle).right_transposed = transposes();
+  if (which == CUBLASLT_MATMUL_DESC_TRANSA) operation.left_transposed = transposes();
+  if (which == CUBLASLT_MATMUL_DESC_TRANSB) operation.right_transposed = transposes();
+  if (which == CUBLASLT_MATMUL_DESC_EPILOGUE) std::memcpy(&operation.epilogue, value, size);
+  if (which == CUBLASLT_MATMUL_DESC_BIAS_POINTER) std::memcpy(&operation.bias, value, size);
+  if (which == CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER) std::memcpy(&operation.mask, value, size);
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -94,23 +143,18 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
              : CUBLAS_STATUS_SUCCESS;
 }
 
+// Alpha is always 1, and beta is 0 for fp64.
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, const void*,
                               const void* left, cublasLtMatrixLayout_t left_layout,
-                              const void* right, cublasLtMatrixLayout_t right_layout, const void*,
-                              const void*, cublasLtMatrixLayout_t, void* result,
-                              cublasLtMatrixLayout_t result_layout, const cublasLtMatmulAlgo_t*,
-                              void*, size_t, cudaStream_t) {
-  const std::vector<double> rows =
-      unpack(left, layout_of(left_layout), operation_of(operation).left_transposed);
-  const std::vector<double> columns =
-      unpack(right, layout_of(right_layout), !operation_of(operation).right_transposed);
-  const std::size_t size = layout_of(result_layout).size;
-  as_elements(layout_of(result_layout).type, result, [&](auto* elements) {
-    for (std::size_t i = 0; i < size * size; ++i) {
-      const double* row = &rows[i % size * size];
-      elements[i] = static_cast<std::remove_pointer_t<decltype(elements)>>(
-          std::inner_product(row, row + size, &columns[i / size * size], 0.0));
-    }
-  });
+                              const void* right, cublasLtMatrixLayout_t right_layout,
+                              const void* beta, const void* addend, cublasLtMatrixLayout_t,
+                              void* result, cublasLtMatrixLayout_t result_layout,
+                              const cublasLtMatmulAlgo_t*, void*, size_t, cudaStream_t stream) {
+  if (fake::kernel_fault() == "only_loss") return CUBLAS_STATUS_SUCCESS;
+  fake::enqueue(
+      stream,
+      std::bind_front(multiply, operation_of(operation), Matrix{left, layout_of(left_layout)},
+                      Matrix{right, layout_of(right_layout)}, *static_cast<const float*>(beta),
+                      Matrix{addend, layout_of(result_layout)}, result));
   return CUBLAS_STATUS_SUCCESS;
 }

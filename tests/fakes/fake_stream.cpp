@@ -10,10 +10,15 @@ struct CUstream_st {
   CUgraph capturing = nullptr;
 };
 
+static CUgraph capture_of(CUstream stream) {
+  return reinterpret_cast<std::uintptr_t>(stream) > 2 ? stream->capturing : nullptr;
+}
+
 void fake::enqueue(CUstream stream, const std::function<void()>& work) {
-  const bool is_own = reinterpret_cast<std::uintptr_t>(stream) > 2;
-  if (is_own && stream->capturing != nullptr) return stream->capturing->work.push_back(work);
-  work();
+  CUgraph graph = capture_of(stream);
+  if (graph == nullptr) return work();
+  graph->work.push_back(work);
+  graph->has_loose_end = graph->has_loose_end || stream != graph->origin;
 }
 
 std::string fake::kernel_fault() {
@@ -33,12 +38,32 @@ CUresult cuStreamCreate(CUstream* stream, unsigned) {
 }
 
 CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode) {
-  return stream != nullptr ? cuGraphCreate(&stream->capturing, 0)
-                           : CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  if (stream == nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  cuGraphCreate(&stream->capturing, 0);
+  stream->capturing->origin = stream;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   *graph = std::exchange(stream->capturing, nullptr);
+  if ((*graph)->joined != nullptr) (*graph)->joined->capturing = nullptr;
+  return (*graph)->has_loose_end ? CUDA_ERROR_STREAM_CAPTURE_UNJOINED : CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  *event = {gpuwhy::monotonic_now(), capture_of(stream)};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  CUgraph graph = event->capture;
+  if (graph == nullptr) return CUDA_SUCCESS;
+  if (stream == graph->origin) {
+    graph->has_loose_end = false;
+  } else {
+    stream->capturing = graph;
+    graph->joined = stream;
+  }
   return CUDA_SUCCESS;
 }
 

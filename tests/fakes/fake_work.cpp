@@ -49,10 +49,6 @@ struct CUfunc_st {
   std::function<std::function<void()>(void**)> bind;
 };
 
-struct CUevent_st {
-  gpuwhy::Nanos time = 0;
-};
-
 namespace {
 
 void scale_and_count(std::uint32_t* values, std::uint32_t factor) {
@@ -162,11 +158,6 @@ CUresult cuMemFreeHost(void* memory) {
 
 CUresult cuEventCreate(CUevent* event, unsigned) {
   *event = new CUevent_st;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuEventRecord(CUevent event, CUstream) {
-  event->time = gpuwhy::monotonic_now();
   return CUDA_SUCCESS;
 }
 

@@ -9,6 +9,8 @@
 // The status of a call. The library must be open.
 #define CUBLAS(name, ...) \
   reinterpret_cast<decltype(&::name)>(::gpuwhy::compute::cublas_function(#name))(__VA_ARGS__)
+// Throws CudaError if the call fails.
+#define CUBLAS_CHECKED(name, ...) ::gpuwhy::compute::check_cublas(#name, CUBLAS(name, __VA_ARGS__))
 
 namespace gpuwhy::compute {
 
@@ -17,5 +19,16 @@ namespace gpuwhy::compute {
 void open_cublas(int newest_cuda);
 
 void* cublas_function(const char* name);
+void check_cublas(std::string_view call, cublasStatus_t status);
+
+struct Layouts {
+  cublasLtMatrixLayout_t first, second, result;
+};
+
+// Up to eight that cuBLAS's heuristics offer, best first.
+std::vector<cublasLtMatmulAlgo_t> algorithms_for(cublasLtHandle_t handle,
+                                                 cublasLtMatmulDesc_t operation,
+                                                 const Layouts& layouts,
+                                                 std::size_t workspace_bytes);
 
 }  // namespace gpuwhy::compute

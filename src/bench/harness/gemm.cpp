@@ -12,9 +12,6 @@
 #include "bench/harness/element_values.hpp"
 #include "bench/harness/timing.hpp"
 
-#define CUBLAS_CHECKED(name, ...) \
-  check_status(#name, reinterpret_cast<decltype(&::name)>(cublas_function(#name))(__VA_ARGS__))
-
 namespace gpuwhy::compute {
 namespace {
 
@@ -35,11 +32,6 @@ const Format& format_of(Element type) {
       {89, CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F, 1e-1},
   });
   return kFormats.at(static_cast<std::size_t>(type));
-}
-
-void check_status(std::string_view call, cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS)
-    throw CudaError(fmt::format("{} gave status {}", call, static_cast<int>(status)));
 }
 
 std::size_t workspace_bytes(const Device& device) {
@@ -94,19 +86,9 @@ void Gemm::add_ways(bool left_transposed, bool right_transposed) {
   set(CUBLASLT_MATMUL_DESC_TRANSB, right_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   if (type == Element::fp8) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
 
-  cublasLtMatmulPreference_t preference = nullptr;
-  CUBLAS_CHECKED(cublasLtMatmulPreferenceCreate, &preference);
-  const std::size_t room = workspace_.size();
-  CUBLAS(cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-         &room, sizeof room);
-  std::array<cublasLtMatmulHeuristicResult_t, 8> offers{};
-  int count = 0;
-  const cublasStatus_t status =
-      CUBLAS(cublasLtMatmulAlgoGetHeuristic, handle_, operation, input_layout_, input_layout_,
-             result_layout_, result_layout_, preference, offers.size(), offers.data(), &count);
-  CUBLAS(cublasLtMatmulPreferenceDestroy, preference);
-  for (int i = 0; status == CUBLAS_STATUS_SUCCESS && i < count; ++i)
-    ways_.push_back({operation, left_transposed, right_transposed, offers.at(i).algo});
+  for (const cublasLtMatmulAlgo_t& algorithm : algorithms_for(
+           handle_, operation, {input_layout_, input_layout_, result_layout_}, workspace_.size()))
+    ways_.push_back({operation, left_transposed, right_transposed, algorithm});
 }
 
 void Gemm::enqueue(const Way& way, const Buffer& into) const {

@@ -1,5 +1,7 @@
 #include "bench/harness/graph.hpp"
 
+#include <algorithm>
+
 namespace gpuwhy::compute {
 
 Graph::Graph(const Device& device, const std::function<void()>& enqueue)
@@ -18,5 +20,15 @@ Graph::Graph(const Device& device, const std::function<void()>& enqueue)
 Graph::~Graph() { CUDA_DRIVER(cuGraphExecDestroy, executable_); }
 
 void Graph::launch() const { CUDA_CHECKED(cuGraphLaunch, executable_, stream_); }
+
+double seconds_as_graph(const Device& device, const std::function<void()>& enqueue) {
+  constexpr double kLongEnough = 2e-3;
+  // Libraries load and allocate on first use, which a capture forbids.
+  enqueue();
+  const Graph graph(device, enqueue);
+  const double once = device.seconds_for([&] { graph.launch(); }, 1);
+  const int repeats = static_cast<int>(std::min(kLongEnough / once, 10.0));
+  return repeats < 2 ? once : device.seconds_for([&] { graph.launch(); }, repeats) / repeats;
+}
 
 }  // namespace gpuwhy::compute

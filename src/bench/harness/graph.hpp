@@ -19,4 +19,7 @@ class Graph {
   CUgraphExec executable_ = nullptr;
 };
 
+// The GPU's time for the work, free of the host's. It runs several times.
+double seconds_as_graph(const Device& device, const std::function<void()>& enqueue);
+
 }  // namespace gpuwhy::compute

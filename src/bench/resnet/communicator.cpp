@@ -42,19 +42,27 @@ GroupId new_group() {
 }
 
 Communicator::Communicator(const compute::Device& device, const GroupId& group, int rank, int ranks)
-    : stream_(device.stream()) {
+    : main_stream_(device.stream()) {
+  CUDA_CHECKED(cuStreamCreate, &own_stream_, CU_STREAM_NON_BLOCKING);
+  CUDA_CHECKED(cuEventCreate, &event_, CU_EVENT_DISABLE_TIMING);
   NCCL_CHECKED(ncclCommInitRank, &handle_, ranks, std::bit_cast<ncclUniqueId>(group), rank);
 }
 
 // Unlike ncclCommDestroy, this does not wait for ranks that have failed.
 Communicator::~Communicator() { GPUWHY_SYMBOL(nccl_library, ncclCommAbort)(handle_); }
 
-void Communicator::enqueue_average(std::initializer_list<Values> arrays) const {
-  for (const Values& values : arrays) {
-    NCCL_CHECKED(ncclAllReduce, values.data, values.data, values.count,
-                 values.type == compute::Element::fp16 ? ncclFloat16 : ncclFloat32, ncclAvg,
-                 handle_, stream_);
-  }
+void Communicator::order(CUstream earlier, CUstream later) const {
+  CUDA_CHECKED(cuEventRecord, event_, earlier);
+  CUDA_CHECKED(cuStreamWaitEvent, later, event_, 0);
 }
+
+void Communicator::enqueue_average(const Values& values) const {
+  order(main_stream_, own_stream_);
+  NCCL_CHECKED(ncclAllReduce, values.data, values.data, values.count,
+               values.type == compute::Element::fp16 ? ncclFloat16 : ncclFloat32, ncclAvg, handle_,
+               own_stream_);
+}
+
+void Communicator::enqueue_wait() const { order(own_stream_, main_stream_); }
 
 }  // namespace gpuwhy::resnet

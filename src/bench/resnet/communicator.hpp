@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <initializer_list>
 
 #include "bench/harness/device.hpp"
 
@@ -31,10 +30,17 @@ class Communicator {
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
 
-  void enqueue_average(std::initializer_list<Values> arrays) const;
+  // It follows the device's work so far, and runs beside what comes later.
+  void enqueue_average(const Values& values) const;
+  // Makes the device's later work wait for the averages.
+  void enqueue_wait() const;
 
  private:
-  CUstream stream_;
+  void order(CUstream earlier, CUstream later) const;
+
+  // Its own stream and the event end with the context.
+  CUstream main_stream_, own_stream_ = nullptr;
+  CUevent event_ = nullptr;
   ncclComm* handle_ = nullptr;
 };
 

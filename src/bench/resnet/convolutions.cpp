@@ -16,8 +16,9 @@ std::string key_of(const Task& task) { return key_of(task.convolution, task.pass
 
 }  // namespace
 
-Convolutions::Convolutions(const Launcher& kernels, const Cudnn& cudnn, std::size_t workspace_bytes)
-    : kernels_(kernels), cudnn_(cudnn), workspace_(workspace_bytes) {}
+Convolutions::Convolutions(const Launcher& kernels, const Cudnn& cudnn,
+                           const compute::Buffer& workspace)
+    : kernels_(kernels), cudnn_(cudnn), workspace_(workspace) {}
 
 std::vector<Task> Convolutions::restore(const std::vector<Task>& tasks, const EngineCache& cache) {
   std::set<std::string> seen;

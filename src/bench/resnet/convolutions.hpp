@@ -12,7 +12,7 @@ using TuningProgress = std::function<void(std::size_t done, std::size_t of)>;
 
 class Convolutions {
  public:
-  Convolutions(const Launcher& kernels, const Cudnn& cudnn, std::size_t workspace_bytes);
+  Convolutions(const Launcher& kernels, const Cudnn& cudnn, const compute::Buffer& workspace);
 
   // Gives the tasks for which the cache has nothing, one of each kind.
   std::vector<Task> restore(const std::vector<Task>& tasks, const EngineCache& cache);
@@ -38,7 +38,7 @@ class Convolutions {
 
   const Launcher& kernels_;
   const Cudnn& cudnn_;
-  const compute::Buffer workspace_;
+  const compute::Buffer& workspace_;
   std::map<std::string, Engine> engines_;
 };
 

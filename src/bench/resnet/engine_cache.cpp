@@ -8,6 +8,7 @@
 #include <array>
 
 #include "base/files.hpp"
+#include "base/strings.hpp"
 
 namespace gpuwhy::resnet {
 namespace {
@@ -51,11 +52,24 @@ std::optional<Engine> EngineCache::find(const Cudnn& cudnn, const Task& task) co
 }
 
 void EngineCache::keep(const Task& task, const Engine& engine) const {
-  const std::string path = path_of(task, engine.pass);
+  write(path_of(task, engine.pass), engine.saved());
+}
+
+// The line's end shows that the file is whole.
+std::optional<unsigned> EngineCache::find_choice(const std::string& key) const {
+  const std::string text = read_file(folder_ / key).value_or("");
+  return text.ends_with('\n') ? parse_number<unsigned>(trim(text)) : std::nullopt;
+}
+
+void EngineCache::keep_choice(const std::string& key, unsigned choice) const {
+  write(folder_ / key, fmt::format("{}\n", choice));
+}
+
+void EngineCache::write(const std::string& path, std::string_view text) const {
   const std::string unfinished = fmt::format("{}.{}", path, gettid());
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
-  if (!write_file(unfinished, engine.saved(), O_CREAT | O_TRUNC))
+  if (!write_file(unfinished, text, O_CREAT | O_TRUNC))
     std::filesystem::rename(unfinished, path, ignored);
   std::filesystem::remove(unfinished, ignored);
 }

@@ -1,4 +1,4 @@
-// The engines that tuning chose, one file each. A file that is missing or damaged only costs time.
+// What tuning chose, one file each. A file that is missing or damaged only costs time.
 #pragma once
 
 #include <filesystem>
@@ -16,8 +16,12 @@ class EngineCache {
 
   std::optional<Engine> find(const Cudnn& cudnn, const Task& task) const;
   void keep(const Task& task, const Engine& engine) const;
+  // Other choices are numbers.
+  std::optional<unsigned> find_choice(const std::string& key) const;
+  void keep_choice(const std::string& key, unsigned choice) const;
 
  private:
+  void write(const std::string& path, std::string_view text) const;
   std::string path_of(const Task& task, Pass done_by) const;
 
   std::filesystem::path folder_;

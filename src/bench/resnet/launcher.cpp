@@ -50,12 +50,29 @@ void Launcher::sum_channels(Shape shape, const Norm& norm) const {
 }
 
 void Launcher::normalise(const Layer& layer, Join join) const {
-  sweep(joined("normalise", join), layer.shape, layer);
+  sweep(layer.output_sums != nullptr ? "normalise_and_sum" : joined("normalise", join), layer.shape,
+        layer);
 }
 
 void Launcher::normalise_back(const Layer& layer, Join join) const {
   sweep(joined("sum_gradients", join), layer.shape, layer);
   sweep(joined("normalise_back", join), layer.shape, layer);
+}
+
+void Launcher::fold(const Fold& of) const {
+  device.launch(find("fold", type), of.filters, kFoldThreads, of);
+}
+
+void Launcher::fold_back(const Fold& of) const {
+  device.launch(find("fold_back", type), of.filters, kFoldThreads, of);
+}
+
+void Launcher::relu_back(const Layer& layer) const { sweep("relu_back", layer.shape, layer); }
+void Launcher::subsample(const Subsample& of) const { sweep("subsample", of.shape, of); }
+void Launcher::subsample_back(const Subsample& of) const { sweep("subsample_back", of.shape, of); }
+
+void Launcher::add_slices(const Slices& of) const {
+  device.launch(find("add_slices", type), of.count / kFoldThreads, kThreads, of);
 }
 
 void Launcher::normalise_and_pool(const Pool& pool) const {

@@ -17,6 +17,12 @@ class Launcher {
   void sum_channels(Shape shape, const Norm& norm) const;
   void normalise(const Layer& layer, Join join) const;
   void normalise_back(const Layer& layer, Join join) const;
+  void fold(const Fold& of) const;
+  void fold_back(const Fold& of) const;
+  void relu_back(const Layer& layer) const;
+  void subsample(const Subsample& of) const;
+  void subsample_back(const Subsample& of) const;
+  void add_slices(const Slices& of) const;
   void normalise_and_pool(const Pool& pool) const;
   void pool_back(const Pool& pool) const;
   void average(const Average& of) const;

@@ -108,7 +108,7 @@ std::size_t Network::parameter_count() const { return filter_count + kPaddedClas
 std::size_t Network::workspace_bytes() const {
   const std::size_t copy =
       size_of(model.type) * 8 * model.batch * model.image_side * model.image_side;
-  return std::max<std::size_t>(copy + (8 << 20), 64 << 20);
+  return std::max(copy + (8 << 20), kLeastWorkspaceBytes);
 }
 
 // Each parameter has a weight and a velocity in fp32, a gradient, and in fp16 a rounded copy.

@@ -11,6 +11,8 @@ namespace gpuwhy::resnet {
 
 using compute::Element;
 
+constexpr std::size_t kLeastWorkspaceBytes = 64 << 20;
+
 struct Model {
   // The stride is on a block's 3x3 convolution, not on its first.
   bool is_v1_5 = false;

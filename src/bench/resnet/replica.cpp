@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -26,8 +27,6 @@ Network fitting_network(const compute::Device& device, const Model& model) {
                 : "No batch fits; gpuwhy status shows what holds its memory."));
 }
 
-Join join_of(const Block& block) { return block.projection ? Join::projection : Join::identity; }
-
 }  // namespace
 
 Replica::Replica(const compute::Device& device, Settings settings, const Model& model)
@@ -37,28 +36,32 @@ Replica::Replica(const compute::Device& device, Settings settings, const Model& 
       cudnn_(device, model.type),
       network_(fitting_network(device, model)),
       tensors_(network_, !settings_.forward_only),
-      convolutions_(kernels_, cudnn_, network_.workspace_bytes()) {}
+      workspace_(network_.workspace_bytes()),
+      convolutions_(kernels_, cudnn_, workspace_),
+      blocks_(tensors_, kernels_, convolutions_, workspace_) {}
 
 int Replica::tune(const EngineCache& cache, const TuningProgress& progress) {
   const std::vector<Task> tasks = tensors_.tasks();
-  if (const auto unknown = convolutions_.restore(tasks, cache); !unknown.empty()) {
+  const std::vector<Task> unknown = convolutions_.restore(tasks, cache);
+  if (!unknown.empty() || blocks_.needs_tuning(cache)) {
     // Zeros would draw less power than training does, and favour other engines.
     kernels_.draw({tensors_.at(0), network_.arena_bytes / size_of(kernels_.type), 0, 0, 1},
                   kernels_.type);
     draw(0);
     convolutions_.tune(unknown, cache, progress);
   }
+  blocks_.tune(cache, progress);
   return static_cast<int>(
       std::ranges::count_if(tasks, [&](const Task& task) { return convolutions_.is_fused(task); }));
 }
 
-void Replica::capture(const Communicator* others) {
+void Replica::capture(const Communicator* others, std::size_t bucket) {
   const auto enqueue_step = [&] {
     device_.fill(tensors_.tallies, 0);
     enqueue_forward();
     if (!tensors_.is_training) return;
-    enqueue_backward();
-    enqueue_update(others);
+    enqueue_backward(others, bucket);
+    enqueue_update();
   };
   // One step on whatever the memory holds lets cuDNN and NCCL load and allocate outside the
   // capture.
@@ -103,15 +106,7 @@ void Replica::round_filters() const {
 void Replica::enqueue_forward() const {
   convolutions_.enqueue(tensors_.forward(network_.stem));
   kernels_.normalise_and_pool(tensors_.pool(nullptr));
-  for (const Block& block : network_.blocks) {
-    if (block.projection) convolutions_.enqueue(tensors_.forward(*block.projection));
-    for (const Unit* unit : {&block.first, &block.second}) {
-      convolutions_.enqueue(tensors_.forward(*unit));
-      kernels_.normalise(tensors_.layer(*unit), Join::none);
-    }
-    convolutions_.enqueue(tensors_.forward(block.third));
-    kernels_.normalise(tensors_.join(block, tensors_.at(block.first.input)), join_of(block));
-  }
+  for (const Block& block : network_.blocks) blocks_.enqueue_forward(block);
   kernels_.average(tensors_.average());
   convolutions_.enqueue(tensors_.forward(network_.classifier));
   const int images = network_.model.batch;
@@ -121,36 +116,31 @@ void Replica::enqueue_forward() const {
                         images);
 }
 
-// A filter's gradient needs the input, so it comes before the gradient that replaces the input.
-void Replica::enqueue_backward() const {
-  const auto convolve_back = [&](const Unit& unit, std::size_t into) {
-    convolutions_.enqueue(tensors_.filter_gradient(unit));
-    convolutions_.enqueue(tensors_.input_gradient(unit, into));
+void Replica::enqueue_backward(const Communicator* others, std::size_t bucket) const {
+  // The filters are stored in the order of the forward pass.
+  std::size_t averaged_from = network_.filter_count;
+  const auto average_from = [&](const Unit& unit) {
+    others->enqueue_average({tensors_.filter_gradient(unit).filters,
+                             std::exchange(averaged_from, unit.filters) - unit.filters,
+                             kernels_.type});
   };
-  convolve_back(network_.classifier, network_.classifier.input);
+  blocks_.convolve_back(network_.classifier, network_.classifier.input);
   kernels_.average_back(tensors_.average());
-  // The part of a block's gradient that came along the next block's shortcut.
   const void* bypassed = nullptr;
   for (auto block = network_.blocks.rbegin(); block != network_.blocks.rend(); ++block) {
-    kernels_.normalise_back(tensors_.join(*block, bypassed), join_of(*block));
-    convolve_back(block->third, block->third.input);
-    bypassed = tensors_.at(block->projection ? block->third.raw : block->third.output);
-    if (block->projection) convolve_back(*block->projection, block->third.raw);
-    for (const Unit* unit : {&block->second, &block->first}) {
-      kernels_.normalise_back(tensors_.layer(*unit), Join::none);
-      convolve_back(*unit, unit->input);
-    }
+    bypassed = blocks_.enqueue_backward(*block, bypassed);
+    if (others != nullptr && averaged_from - block->first.filters >= bucket)
+      average_from(block->first);
   }
   kernels_.pool_back(tensors_.pool(bypassed));
   convolutions_.enqueue(tensors_.filter_gradient(network_.stem));
+  if (others == nullptr) return;
+  average_from(network_.stem);
+  others->enqueue_average({tensors_.other_gradients(), tensors_.other_count(), Element::fp32});
+  others->enqueue_wait();
 }
 
-void Replica::enqueue_update(const Communicator* others) const {
-  if (others != nullptr) {
-    others->enqueue_average(
-        {{tensors_.filter_gradients.as<void>(), network_.filter_count, kernels_.type},
-         {tensors_.other_gradients(), tensors_.other_count(), Element::fp32}});
-  }
+void Replica::enqueue_update() const {
   const auto momentum = static_cast<float>(settings_.used_momentum());
   kernels_.update({.filters = static_cast<unsigned>(network_.filter_count),
                    .decayed = static_cast<unsigned>(network_.filter_count + kPaddedClasses),

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "bench/harness/graph.hpp"
+#include "bench/resnet/blocks.hpp"
 #include "bench/resnet/communicator.hpp"
-#include "bench/resnet/convolutions.hpp"
 #include "bench/resnet/settings.hpp"
 #include "bench/resnet/tensors.hpp"
 
@@ -24,11 +24,13 @@ class Replica {
   Replica(const compute::Device& device, Settings settings, const Model& model);
 
   const Tensors& tensors() const { return tensors_; }
+  int folded_joins() const { return blocks_.folded_count(); }
 
   // Gives the number of convolutions that cuDNN fuses with their norm's sums.
   int tune(const EngineCache& cache, const TuningProgress& progress);
-  // With `others`, each step averages its gradients with theirs. They must capture too.
-  void capture(const Communicator* others);
+  // With `others`, each step averages its gradients with theirs. They must capture too. The
+  // backward pass hands them over each time it has made `bucket` more.
+  void capture(const Communicator* others, std::size_t bucket = 4 << 20);
   // The weights from the settings' seed, and this rank's own images.
   void draw(int rank);
   // After the weights have been written from outside.
@@ -39,8 +41,8 @@ class Replica {
 
  private:
   void enqueue_forward() const;
-  void enqueue_backward() const;
-  void enqueue_update(const Communicator* others) const;
+  void enqueue_backward(const Communicator* others, std::size_t bucket) const;
+  void enqueue_update() const;
 
   const compute::Device& device_;
   const Settings settings_;
@@ -48,7 +50,9 @@ class Replica {
   const Cudnn cudnn_;
   const Network network_;
   const Tensors tensors_;
+  const compute::Buffer workspace_;
   Convolutions convolutions_;
+  Blocks blocks_;
   std::optional<compute::Graph> graph_;
 };
 

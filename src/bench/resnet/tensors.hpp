@@ -32,6 +32,8 @@ class Tensors {
   // Each of those that a step runs.
   std::vector<Task> tasks() const;
 
+  Norm norm(const Unit& unit) const;
+  void* filters(const Unit& unit) const;
   Layer layer(const Unit& unit) const;
   Layer join(const Block& block, const void* addend) const;
   Pool pool(const void* addend) const;
@@ -39,9 +41,6 @@ class Tensors {
 
  private:
   static constexpr std::size_t kTotalsRoom = 16;
-
-  Norm norm(const Unit& unit) const;
-  void* filters(const Unit& unit) const;
 
   std::optional<compute::Buffer> rounded_;
 };

@@ -52,7 +52,7 @@ void tune(Workers::Shared& shared, Replica& replica, const compute::DeviceFacts&
   const int fused = replica.tune(cache, [&](std::size_t done, std::size_t of) {
     shared.post([&](Progress& progress) {
       progress.was_tuned = true;
-      progress.activity = fmt::format("Tuning convolution {} of {}", done + 1, of);
+      progress.activity = fmt::format("Tuning layer {} of {}", done + 1, of);
     });
   });
   shared.post([&](Progress& progress) {

@@ -47,7 +47,8 @@ def train(on_gpu, gpuwhy, python_with_torch):
 
     def run(cudnn="", **changes):
         case = {"model": "resnet50_v1.5", "fp16": True, "optimizer": "sgd", "forward_only": False}
-        case |= {"ranks": 1, "batch": 4, "side": 64, "steps": 1, "rate": 0.002, **changes}
+        case |= {"ranks": 1, "batch": 4, "side": 64, "steps": 1, "rate": 0.002}
+        case |= {"folds": False, "bucket": 4 << 20, **changes}
         (gpuwhy.folder / "case.json").write_text(json.dumps(case))
         program = gpuwhy.build / "tests/training_steps"
         return json.loads(on_gpu(python_with_torch, SCRIPT, program, FAKE_CUDNN=cudnn))
@@ -73,8 +74,17 @@ def test_v1_in_fp32(train):
     assert_matches(train(model="resnet50", fp16=False, steps=2))
 
 
-def test_twenty_steps_follow_pytorch_and_overfit_the_batch(train, on_gpu):
-    result = train("always_fuse", optimizer="momentum", steps=20, rate=0.0005)
+def test_folded_joins(train, on_gpu):
+    """Only a large batch leaves room to fold them all."""
+    batch, side, folded = (7, 128, 7) if on_gpu.is_fake else (128, 224, 16)
+    result = train(folds=True, batch=batch, side=side)
+    assert_matches(result)
+    assert result["folded"] == folded
+
+
+@pytest.mark.parametrize("folds", [False, True])
+def test_twenty_steps_follow_pytorch_and_overfit_the_batch(train, on_gpu, folds):
+    result = train("always_fuse", optimizer="momentum", steps=20, rate=0.0005, folds=folds)
     assert_matches(result)
     decay = 0.55
     assert result["losses"]["ours"][-1] < decay + 0.1
@@ -91,6 +101,18 @@ def test_two_ranks_average_their_gradients(train):
     result = train(ranks=2, fp16=False, steps=2)
     assert_matches(result)
     assert result["ranks_agree"]
+
+
+def test_overlapping_the_average_changes_no_weight(train, on_gpu, gpuwhy):
+    if not on_gpu.is_fake:
+        pytest.skip("a GPU's sums come in no fixed order")
+    weights = []
+    for bucket in 1, 1 << 40:
+        result = train("always_fuse", ranks=2, bucket=bucket)
+        assert_matches(result)
+        assert result["ranks_agree"]
+        weights.append((gpuwhy.folder / "weights.0").read_bytes())
+    assert weights[0] == weights[1]
 
 
 def test_inference_uses_the_moving_statistics(train):

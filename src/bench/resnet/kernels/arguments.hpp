@@ -13,6 +13,7 @@ constexpr unsigned kPack = 8;
 constexpr unsigned kTile = 64;
 constexpr unsigned kThreads = 256;
 constexpr unsigned kLossThreads = 128;
+constexpr unsigned kFoldThreads = 32;
 
 constexpr float kEpsilon = 1e-5F;
 constexpr float kMovingDecay = 0.9F;
@@ -41,6 +42,37 @@ struct Layer {
   void* output;         // going back, it holds its gradient
   const void* addend;   // the identity. Going back, more of the gradient, or null
   unsigned char* mask;  // a bit for each value that passed the ReLU; only with a join
+  float* output_sums;   // for each channel, or null; only without a join
+};
+
+// A 1x1 convolution and its norm, whose `sums` are here those of the convolution's input.
+struct Fold {
+  unsigned filters, channels;
+  Norm norm;
+  const float* weights;
+  float* moments;       // W XᵀX
+  float* statistics;    // mean, inverse deviation
+  void *folded, *bias;  // the filters that normalise too
+  // Going back.
+  const float* gradient_sums;
+  const float* cross;  // GᵀX
+  void* filter_gradients;
+  void* slopes;  // for each filter b W, and then a pack that starts with c; all times `boost`
+  float boost;   // keeps them within fp16's range
+};
+
+// Every other pixel, both ways. The shape and the side are the part's.
+struct Subsample {
+  Shape shape;
+  unsigned side;
+  void *whole, *part;
+  float* sums;
+};
+
+struct Slices {
+  const float* parts;
+  float* sums;
+  unsigned slices, count;  // the count is a multiple of 32
 };
 
 // Batch norm, ReLU and a 3x3 maximum with stride 2. The layer has the pooled shape.

@@ -44,18 +44,24 @@ __device__ inline Factors factors_of(const Norm& norm, Shape shape) {
   return made;
 }
 
+__device__ inline float moved(float moving, float current) {
+  return kMovingDecay * moving + (1 - kMovingDecay) * current;
+}
+
+__device__ inline float unbiased(float variance, const Norm& norm) {
+  return variance * (static_cast<float>(norm.count) / fmaxf(norm.count - 1.0F, 1));
+}
+
 // As factors_of, and one thread for each pack also updates the moving statistics.
 __device__ inline Factors begin_forward(const Norm& norm, Shape shape) {
   const Factors factors = factors_of(norm, shape);
   if (norm.sums == nullptr || blockIdx.x >= shape.channels / kTile || threadIdx.x >= kLanes)
     return factors;
-  const float unbiased = static_cast<float>(norm.count) / fmaxf(norm.count - 1.0F, 1);
   Pair moving = pair_in(norm.moving, shape);
 #pragma unroll
   for (unsigned i = 0; i < kPack; ++i) {
-    moving.first.set(i, kMovingDecay * moving.first[i] + (1 - kMovingDecay) * factors.mean[i]);
-    moving.second.set(
-        i, kMovingDecay * moving.second[i] + (1 - kMovingDecay) * unbiased * factors.variance[i]);
+    moving.first.set(i, moved(moving.first[i], factors.mean[i]));
+    moving.second.set(i, moved(moving.second[i], unbiased(factors.variance[i], norm)));
   }
   store(norm.moving, own_pack(shape), moving.first);
   store(norm.moving + shape.channels, own_pack(shape), moving.second);
@@ -109,9 +115,10 @@ __device__ void sum_channels(const Layer& layer) {
   add_up(shape, sums, [&](unsigned kind) { return layer.norm.sums + kind * shape.channels; });
 }
 
-template <class T, Join kJoin>
+template <class T, Join kJoin, bool kSums = false>
 __device__ void normalise(const Layer& layer) {
   const Shape shape = layer.shape;
+  Pack<float> sums[1]{};
   const Factors own = begin_forward(layer.norm, shape);
   const Factors other = kJoin == Join::projection ? begin_forward(layer.projection, shape) : own;
   const auto read = [&](unsigned row) {
@@ -132,10 +139,12 @@ __device__ void normalise(const Layer& layer) {
           if (kJoin == Join::projection) value += other(i, got.projected[i]);
           mask |= value > 0 ? 1U << i : 0;
           output.set(i, relu(value));
+          if (kSums) sums[0].values[i] += output[i];
         }
         store(layer.output, pack_at(shape, row), output);
         if (kJoin != Join::none) layer.mask[mask_at(shape, row)] = static_cast<unsigned char>(mask);
       });
+  if (kSums) add_up(shape, sums, [&](unsigned) { return layer.output_sums; });
 }
 
 template <class T, Join kJoin>

@@ -1,6 +1,7 @@
 // The entry points of the training kernels.
 #include <cmath>
 
+#include "bench/resnet/kernels/fold.hpp"
 #include "bench/resnet/kernels/list.hpp"
 #include "bench/resnet/kernels/loss.hpp"
 #include "bench/resnet/kernels/pool.hpp"

@@ -129,6 +129,7 @@ def train_ours(start, batches):
     for rank, (images, labels) in enumerate(batches):
         laid_out("images", images).astype(STORED).tofile(f"images.{rank}")
         labels.int().numpy().tofile(f"labels.{rank}")
+    Path("group").unlink(missing_ok=True)
     # NCCL allows two ranks on one card if it takes them for two hosts.
     ranks = [
         subprocess.Popen(
@@ -143,6 +144,7 @@ def train_ours(start, batches):
     ends = np.cumsum([laid_out(*one).size for one in start.items()])[:-1]
     return {
         "fused": answers[0]["fused"],
+        "folded": answers[0]["folded"],
         "losses": np.mean([answer["losses"] for answer in answers], axis=0).tolist(),
         "gradients": np.split(np.concatenate(flat) / LOSS_SCALE, ends),
         "moving": np.fromfile("moving.0", np.float32),
@@ -166,7 +168,7 @@ def main():
     ours = train_ours(start, batches)
     true = train_in_pytorch(start, batches, CASE["steps"], lambda x: x)
     peer = train_in_pytorch(start, batches, 1, Rounded.apply) if CASE["fp16"] else true
-    result = {name: ours[name] for name in ("fused", "ranks_agree")}
+    result = {name: ours[name] for name in ("fused", "folded", "ranks_agree")}
     result["losses"] = {"ours": ours["losses"], "true": true["losses"]}
     if not CASE["forward_only"]:
         result["moving_error"] = error(ours["moving"], true["moving"])

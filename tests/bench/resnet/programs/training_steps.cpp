@@ -47,8 +47,11 @@ void train(const Json& asked, int rank) {
     others.emplace(device, agree_on_group(rank), rank, settings.num_gpus);
   }
   Replica replica(device, settings, model);
-  const int fused = replica.tune({device.facts, cudnn, model.type}, [](auto, auto) {});
-  replica.capture(others ? &*others : nullptr);
+  const EngineCache cache(device.facts, cudnn, model.type);
+  for (const Block& block : replica.tensors().network.blocks)
+    cache.keep_choice(folding_key(block), asked["folds"].GetBool() ? 1 : 0);
+  const int fused = replica.tune(cache, [](auto, auto) {});
+  replica.capture(others ? &*others : nullptr, asked["bucket"].GetUint64());
   replica.draw(rank);
 
   const Tensors& tensors = replica.tensors();
@@ -76,7 +79,8 @@ void train(const Json& asked, int rank) {
     keep("moving", tensors.moving.as<void>(), tensors.moving.size());
   }
   keep("weights", tensors.weights.as<void>(), tensors.weights.size());
-  fmt::print(R"({{"fused": {}, "losses": [{}]}})", fused, fmt::join(losses, ", "));
+  fmt::print(R"({{"fused": {}, "folded": {}, "losses": [{}]}})", fused, replica.folded_joins(),
+             fmt::join(losses, ", "));
 }
 
 }  // namespace
