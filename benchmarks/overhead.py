@@ -18,7 +18,20 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 STEPS_IN_A_TURN = {"tiny_kernels": 60, "graphed_tiny_kernels": 200, "healthy_resnet": 8}
+SUITE = [
+    program.stem
+    for program in sorted(HERE.glob("suite/programs/*.py"))
+    if "meter.step()" in program.read_text()
+]
+TURN_MS = 125
 BASELINE = "no tool"
+
+
+def steps_in_a_turn(case: str) -> int:
+    if case not in SUITE:
+        return STEPS_IN_A_TURN[case]
+    times = json.loads((HERE / f"suite/recordings/{case}.json").read_text())
+    return max(1, round(TURN_MS / float(times["before_plain_ms"])))
 
 
 class Worker:
@@ -59,7 +72,8 @@ class Worker:
 
 
 def commands(gpuwhy: str, nsys: str | None, case: str) -> dict[str, list[str]]:
-    worker = [sys.executable, str(HERE / "timed_worker.py"), case, "."]
+    script = "suite/timed_program.py" if case in SUITE else "timed_worker.py"
+    worker = [sys.executable, str(HERE / script), case, "."]
     recorded = [gpuwhy, "profile", "-o", "run.gpuwhy", *worker]
     tools = {
         BASELINE: worker,
@@ -70,8 +84,9 @@ def commands(gpuwhy: str, nsys: str | None, case: str) -> dict[str, list[str]]:
         "gpuwhy --delay": [gpuwhy, "profile", "--delay", "1ms", "-o", "run.gpuwhy", *worker],
         "gpuwhy standby": ["sh", "-c", 'eval "$("$0" standby)"; exec "$@"', gpuwhy, *worker],
         "gpuwhy run, capped": [gpuwhy, "run", "--memory", "20G", *worker],
-        "PyTorch profiler": [*worker, "--torch-profiler"],
     }
+    if case not in SUITE:
+        tools["PyTorch profiler"] = [*worker, "--torch-profiler"]
     if nsys:
         tools["Nsight Systems"] = [nsys, "profile", "-t", "cuda", "-s", "none", *worker]
     return tools
@@ -98,12 +113,12 @@ def print_table(workers: list[Worker], rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=sorted(STEPS_IN_A_TURN))
+    parser.add_argument("case", choices=[*STEPS_IN_A_TURN, *SUITE])
     parser.add_argument("--gpuwhy", default=HERE.parent / "build/bin/gpuwhy", type=Path)
     parser.add_argument("--nsys", default=shutil.which("nsys"))
     parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--copies", type=int, default=1, help="processes for each tool")
-    parser.add_argument("--without", action="append", default=[], help="leave this tool out")
+    parser.add_argument("--only", action="append", help="this tool, beside none")
     options = parser.parse_args()
     gpuwhy = str(options.gpuwhy.resolve())
     with tempfile.TemporaryDirectory() as scratch:
@@ -111,21 +126,23 @@ def main() -> None:
             Worker(tool, command, Path(tempfile.mkdtemp(dir=scratch)))
             for _ in range(options.copies)
             for tool, command in commands(gpuwhy, options.nsys, options.case).items()
-            if tool not in options.without
+            if tool in [BASELINE, *(options.only or [tool])]
         ]
         for worker in workers:
             worker.connect()
         for turn in range(options.rounds):
             for worker in workers[:: 1 if turn % 2 else -1]:
-                worker.take_turn(STEPS_IN_A_TURN[options.case])
+                worker.take_turn(steps_in_a_turn(options.case))
         print(f"{options.case}, time for each step:")
         print_table(workers, options.rounds)
         sys.stdout.flush()
         # The other profilers would take minutes to write what nobody reads.
-        ours = next(worker for worker in workers if worker.tool == "gpuwhy")
+        ours = next((worker for worker in workers if worker.tool == "gpuwhy"), None)
         for worker in workers:
             if worker is not ours:
                 worker.kill()
+        if ours is None:
+            return
         ours.release()
         size = bytes_per_operation(gpuwhy, ours.folder / "run.gpuwhy")
         print(f"  recording: {size:.1f} bytes for each GPU operation with its call")

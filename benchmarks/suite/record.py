@@ -60,11 +60,6 @@ def step_ms(words: list[str], recorder: list[str], tool: Tool = nullcontext) -> 
         return float(found[1]) if found else None
 
 
-def import_frameworks() -> None:
-    for module in "torch", "torch._dynamo", "torchvision", "lightning", "transformers.trainer":
-        importlib.import_module(module)
-
-
 def build(case: Case, programs: Path) -> Path:
     if case.file.endswith(".py"):
         return programs / case.file
@@ -111,7 +106,8 @@ def main() -> None:
     output.mkdir(parents=True, exist_ok=True)
     query = [gpuwhy, "status", "--query-gpu=name", "--format=csv,noheader"]
     card = subprocess.check_output(query, text=True).splitlines()[0]
-    import_frameworks()
+    for module in "torch", "torch._dynamo", "torchvision", "lightning", "transformers.trainer":
+        importlib.import_module(module)
     with tempfile.TemporaryDirectory() as scratch:
         # The recordings keep their programs' paths, so those say nothing of this checkout.
         programs = Path(shutil.copytree(PROGRAMS, f"{scratch}/programs"))

@@ -90,7 +90,7 @@ void record(const OpenRange& range) {
 OpenRange open_range(std::string name, XlaModule* module = nullptr) {
   Session* session = Session::existing();
   const bool is_chosen = session != nullptr && session->enter_range(name);
-  return {std::move(name), monotonic_now(), gettid(), module, is_chosen};
+  return {std::move(name), monotonic_now(), this_thread_id(), module, is_chosen};
 }
 
 template <class Name>
@@ -170,6 +170,13 @@ const char* handle_for(Text text) {
   return handle;
 }
 
+// XLA describes its every operation once it has a domain, which only labels need.
+const char* create_domain(const char* name) {
+  const Session* session = Session::existing();
+  const bool is_needless = name_of(name) == "TSL" && session != nullptr && !session->may_trace();
+  return is_needless ? nullptr : handle_for(name);
+}
+
 template <class Text>
 const char* register_string(nvtxDomainHandle_t /*domain*/, Text text) {
   const char* handle = handle_for(text);
@@ -241,7 +248,7 @@ bool hook_nvtx(NvtxExportTables tables) {
   domains.set(NVTX_CBID_CORE2_DomainRangeEnd, domain_end);
   domains.set(NVTX_CBID_CORE2_DomainRegisterStringA, register_string<const char*>);
   domains.set(NVTX_CBID_CORE2_DomainRegisterStringW, register_string<const wchar_t*>);
-  domains.set(NVTX_CBID_CORE2_DomainCreateA, handle_for<const char*>);
+  domains.set(NVTX_CBID_CORE2_DomainCreateA, create_domain);
   domains.set(NVTX_CBID_CORE2_DomainCreateW, handle_for<const wchar_t*>);
   return true;
 }

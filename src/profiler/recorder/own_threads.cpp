@@ -22,6 +22,13 @@ void start_thread(const char* name, std::function<void()> body) {
 
 bool on_own_thread() { return own_thread; }
 
+pid_t this_thread_id() {
+  thread_local pid_t id = 0;
+  if (id != 0) return id;
+  [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, [] { id = 0; });
+  return id = gettid();
+}
+
 bool is_main_thread() {
   thread_local const bool is_main = gettid() == getpid();
   return is_main;

@@ -15,10 +15,7 @@ bool on_own_thread();
 
 bool is_main_thread();
 
-// Without a system call. Not for a forked child.
-inline pid_t this_thread_id() {
-  thread_local const pid_t kId = gettid();
-  return kId;
-}
+// Without a system call.
+pid_t this_thread_id();
 
 }  // namespace gpuwhy::recorder

@@ -94,6 +94,7 @@ bool Session::begin(const std::string& folder, const TracingPlan& plan) {
   const std::lock_guard lock(switch_mutex_);
   folder_ = folder;
   plan_ = plan;
+  may_trace_ = stands_by_ || plan.ever_traces();
   notes_ = {};
   revision_.clear();
   began_ = monotonic_now();

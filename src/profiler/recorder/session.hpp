@@ -29,6 +29,7 @@ class Session {
 
   Journal& journal() { return journal_; }
   bool is_recording() const { return level_ != Level::off; }
+  bool may_trace() const { return may_trace_; }
   Nanos began() const { return began_; }
 
   // Returns whether --range chose it. Both wait while tracing is switched.
@@ -60,6 +61,7 @@ class Session {
 
   const bool stands_by_;
   std::atomic<bool> is_listening_ = false;
+  std::atomic<bool> may_trace_ = true;
   std::atomic<bool> cuda_started_ = false;
 
   // Only one thread at a time may switch CUPTI: the one that starts CUDA, and then the writer. This
