@@ -39,6 +39,7 @@ class Ranker(lightning.LightningModule):
         return torch.optim.Adam(self.parameters())
 
 
+lightning.seed_everything(0)
 meter = Meter(torch.cuda.synchronize)
 batches = torch.utils.data.DataLoader(torch.rand(60, 256, 64), batch_size=None)
 lightning.Trainer(max_epochs=2, devices=1, logger=False).fit(Ranker(), batches)
