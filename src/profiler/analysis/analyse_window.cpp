@@ -65,9 +65,7 @@ void warn_of_weak_evidence(const DependencyGraph& graph, const Blame& blame, Rep
   std::int64_t lost = 0;
   std::int64_t all = 0;
   for (const GpuActivity& activity : trace.activities) {
-    // Nothing launches a migration.
-    if (!report.window.holds(activity.start) || activity.host_memory == HostMemory::managed)
-      continue;
+    if (!report.window.holds(activity.start) || activity.is_page_fault()) continue;
     ++all;
     lost += activity.call == kNone ? 1 : 0;
   }

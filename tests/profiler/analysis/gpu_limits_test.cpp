@@ -61,6 +61,11 @@ TEST(KernelLimits, CountersSettleWhatNamesCannot) {
       has_finding(analyse(with_readings(running(kTensorGemm), memory_bound)), "limit:bandwidth"));
 }
 
+TEST(KernelLimits, CountersOfAMixSayNothingOfOneMatmul) {
+  const GpuReading mix{.sm_active = 0.8, .tensor_active = 0.25, .dram_active = 0.6};
+  EXPECT_EQ(analyse(with_readings(running(kTensorGemm), mix)).kernels.at(0).limit, Limit::unknown);
+}
+
 TEST(KernelLimits, TensorCoresAreAdvisedOnlyWhereThereAreSome) {
   Trace trace = running(kFp32Gemm);
   EXPECT_GT(what_if(analyse(trace), "fix:gpu").speedup->likely, 8);

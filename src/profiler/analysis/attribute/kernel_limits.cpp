@@ -22,19 +22,29 @@ bool has_few_blocks(const Trace& trace, const GpuActivity& activity) {
   return activity.is_kernel() && activity.size > 0 && activity.size * 2 <= cores;
 }
 
+double busy_share_of(const DeviceReport& device) {
+  return share((*device.breakdown)[Cause::gpu], device.breakdown->total());
+}
+
 // What GPM says of the time in which kernels ran. Its shares are of all time, idle included.
 Limit measured_limit(const DeviceReport& device) {
   const Sensors& gpm = device.sensors;
   if (!device.breakdown || !gpm.sm_active || !gpm.dram_active || !gpm.tensor_active || gpm.shared) {
     return Limit::unknown;
   }
-  const double busy = share((*device.breakdown)[Cause::gpu], device.breakdown->total());
+  const double busy = busy_share_of(device);
   if (busy < 0.2) return Limit::unknown;
   const double arithmetic = std::max(*gpm.tensor_active, gpm.fp32_active.value_or(0)) / busy;
   const double memory = *gpm.dram_active / busy;
   if (*gpm.sm_active / busy < 0.3) return Limit::too_small;
   if (memory >= 0.5 && memory > 1.5 * arithmetic) return Limit::bandwidth;
   return arithmetic >= 0.5 && arithmetic > memory ? Limit::compute : Limit::unknown;
+}
+
+// Of a mix that is memory-bound as a whole. A fifth of its time at a matmul's usual rate gives
+// this.
+bool may_hide_compute_bound_work(const DeviceReport& device) {
+  return device.sensors.tensor_active.value_or(0) > 0.15 * busy_share_of(device);
 }
 
 std::string_view remedy_for(Limit limit) {
@@ -71,7 +81,8 @@ KernelLimits::KernelLimits(const DependencyGraph& graph, const Scopes& scopes,
   // Matmuls with a thin side, as in decoding text, only stream their weights.
   const double gemms = share_of(KernelKind::tensor_gemm) + share_of(KernelKind::fp32_gemm) +
                        share_of(KernelKind::other_gemm);
-  if (gemms > 0.6 && measured == Limit::bandwidth) of_gemms_ = measured;
+  if (gemms > 0.6 && measured == Limit::bandwidth)
+    of_gemms_ = may_hide_compute_bound_work(*busiest) ? Limit::unknown : measured;
 }
 
 double KernelLimits::share_of(KernelKind kind) const {

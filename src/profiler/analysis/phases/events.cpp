@@ -47,7 +47,7 @@ class EventFinder {
     Lines input, host;
     Nanos in_tasks = 0;
     for (const HostSpan& span : tasks_.spans_in(stretch)) {
-      const Index frame = graph_.classes.shown_frame(span.stack);
+      const Index frame = place_of(span.stack);
       if (const auto kind = event_of(span.task)) {
         named[*kind].add(frame, span.overlap(*kind == EventKind::compiling ? stretch : work));
         in_tasks += span.overlap(work);
@@ -86,6 +86,14 @@ class EventFinder {
   const std::vector<Event>& events() const { return events_; }
 
  private:
+  // In a stripped program, a system library's function may be another thread's idle wait.
+  Index place_of(Index stack) const {
+    const Index frame = graph_.classes.shown_frame(stack);
+    const bool is_systems = frame != kNone && !graph_.stacks.names(frame).binary.empty() &&
+                            graph_.stacks.facts(stack).user_frame == kNone;
+    return is_systems ? kNone : frame;
+  }
+
   struct Lines {
     std::map<Index, Nanos> times;
     Nanos total = 0;
