@@ -24,5 +24,7 @@ void fakePush(nvtxStringHandle_t title) {
   nvtxDomainRangePushEx(domain(), &attributes);
 }
 
+bool fakeDescribesOperations() { return domain() != nullptr; }
+
 void fakePop() { nvtxDomainRangePop(domain()); }
 }

@@ -28,6 +28,13 @@ void Journal::close() {
   sealed_.clear();
 }
 
+void Journal::lost(std::size_t events) {
+  if (events == 0) return;
+  write([&](RecordWriter& out) {
+    out.add(rec::Loss{{}, monotonic_now(), static_cast<rec::Field>(events)});
+  });
+}
+
 void Journal::problem(rec::ProblemKind kind, std::string_view text) {
   write([&](RecordWriter& out) {
     out.add(rec::Problem{{}, monotonic_now(), kind, out.text(text)});

@@ -36,6 +36,8 @@ class Journal {
     });
   }
 
+  // Records that so many events are missing, if any are.
+  void lost(std::size_t events);
   void problem(rec::ProblemKind kind, std::string_view text);
   CaptureWindows& windows() { return windows_; }
   const DiskBudget& disk() const { return disk_; }

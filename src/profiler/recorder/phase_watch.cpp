@@ -42,9 +42,14 @@ bool PhaseWatch::sees_change(Nanos now) {
   const bool is_known = std::ranges::any_of(paces_, [&](double known) {
     return pace <= known * kOtherPace && known <= pace * kOtherPace;
   });
+  if (std::exchange(is_first_slice_, false)) {
+    if (!is_known) paces_.push_back(pace);
+    return false;
+  }
   // A single slice may only hold a stall.
-  const bool has_changed = std::exchange(was_unlike_, !is_known && !is_first_slice_) && !is_known;
-  if ((std::exchange(is_first_slice_, false) && !is_known) || has_changed) paces_.push_back(pace);
+  const bool has_changed = was_unlike_ && !is_known;
+  was_unlike_ = !is_known;
+  if (has_changed) paces_.push_back(pace);
   return has_changed;
 }
 

@@ -103,6 +103,7 @@ bool Session::begin(const std::string& folder, const TracingPlan& plan) {
   raw_stacks_.open(folder);
   labeller_.start();
   level_ = plan.level_at(began_);
+  sampler_.set_sparing(level_ == Level::light);
   sampler_.set_paused(level_ == Level::off);
   journal_.write([&](RecordWriter& out) {
     out.add(rec::Process{{},
@@ -306,6 +307,7 @@ void Session::follow_plan() {
     windows.write_totals(now, true, out);
     windows.start(plan_, used, out);
   });
+  sampler_.set_sparing(level == Level::light);
   sampler_.set_paused(level == Level::off || !journal_.windows().is_open());
   if (!tracer_is_writers_) return;
   tracer_.set_level(level, plan_.is_over(now) ? plan_.end() : now);

@@ -48,6 +48,18 @@ def kernels(report):
 
 
 class TestLight:
+    @pytest.mark.parametrize(("flags", "describes"), [([], True), (["--light"], False)])
+    def test_xla_is_spared_describing_its_operations(self, fake, flags, describes):
+        program = """
+            import ctypes
+            ask = ctypes.CDLL("libfake_xla.so.1").fakeDescribesOperations
+            ask.restype = ctypes.c_bool
+            print(ask())
+            gpu.loop(5)
+        """
+        profile(fake, flags, *fake.script(program))
+        assert fake.last.stdout == f"{describes}\n"
+
     def test_it_finds_phases_steps_and_lines_with_no_kernel_traced(self, sensed):
         report = profile(sensed, ["--light", "--html", "page.html"], *sensed.script(TWO_PHASES))
         assert (report["detail"], report["verdict"]["cause"]) == ("light", "input")

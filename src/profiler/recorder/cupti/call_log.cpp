@@ -1,7 +1,5 @@
 #include "profiler/recorder/cupti/call_log.hpp"
 
-#include <utility>
-
 #include "profiler/recorder/cupti/activity_decoder.hpp"
 #include "profiler/recorder/own_threads.hpp"
 
@@ -11,8 +9,6 @@ void CallLog::start() { started_ = cupti_now(); }
 
 void CallLog::add(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                   const CUpti_CallbackData& call) {
-  // The writer may be stuck.
-  constexpr std::size_t kMostCalls = 1 << 20;
   const bool is_runtimes = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
   std::uint64_t& start = *call.correlationData;
   if (call.callbackSite == CUPTI_API_ENTER) {
@@ -33,15 +29,12 @@ void CallLog::add(CUpti_CallbackDomain domain, CUpti_CallbackId id,
       .correlationId = call.correlationId,
       .returnValue = result != nullptr ? *result : 0};
   const std::lock_guard lock(mutex_);
-  calls_.size() < kMostCalls ? calls_.push_back(record) : void(++dropped_);
+  calls_.add(record);
 }
 
-const std::vector<CUpti_ActivityAPI>& CallLog::take(std::size_t& dropped) {
-  taken_.clear();
+std::span<const CUpti_ActivityAPI> CallLog::take(std::size_t& dropped) {
   const std::lock_guard lock(mutex_);
-  taken_.swap(calls_);
-  dropped += std::exchange(dropped_, 0);
-  return taken_;
+  return calls_.take(dropped);
 }
 
 }  // namespace gpuwhy::recorder

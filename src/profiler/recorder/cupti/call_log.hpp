@@ -6,7 +6,8 @@
 
 #include <atomic>
 #include <mutex>
-#include <vector>
+
+#include "profiler/recorder/event_log.hpp"
 
 namespace gpuwhy::recorder {
 
@@ -18,13 +19,12 @@ class CallLog {
   void add(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
 
   // They stay valid until the next time.
-  const std::vector<CUpti_ActivityAPI>& take(std::size_t& dropped);
+  std::span<const CUpti_ActivityAPI> take(std::size_t& dropped);
 
  private:
   std::atomic<std::uint64_t> started_ = 0;
   std::mutex mutex_;
-  std::vector<CUpti_ActivityAPI> calls_, taken_;
-  std::size_t dropped_ = 0;
+  EventLog<CUpti_ActivityAPI> calls_;
 };
 
 }  // namespace gpuwhy::recorder

@@ -355,28 +355,24 @@ void Tracer::collect(bool exiting) {
   std::size_t dropped = 0;
   if (context_exists_) cupti_->cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
   decode_full_buffers(started, call_log_.take(dropped));
-  if (dropped > 0) {
-    journal_.write([&](RecordWriter& out) {
-      out.add(rec::Loss{{}, monotonic_now(), static_cast<rec::Field>(dropped)});
-    });
-  }
+  journal_.lost(dropped);
   if (exiting && taken_over()) record_takeover();
 }
 
 void Tracer::decode_full_buffers(Nanos flushed_at, std::span<const CUpti_ActivityAPI> calls) {
   const auto [full, complete] = buffers_.take_full();
   for (const BufferPool::Buffer& buffer : full) {
-    decode(buffer, calls);
+    decode(&buffer, calls);
     buffers_.recycle(buffer);
   }
-  if (!calls.empty()) decode({}, calls);
+  if (!calls.empty()) decode(nullptr, calls);
   is_drained_ = complete;
   if (complete && !taken_over() && (level_ != Level::off || !full.empty())) {
     journal_.write_detail([&](RecordWriter& out) { out.add(rec::Complete{{}, flushed_at}); });
   }
 }
 
-void Tracer::decode(const BufferPool::Buffer& buffer, std::span<const CUpti_ActivityAPI>& calls) {
+void Tracer::decode(const BufferPool::Buffer* buffer, std::span<const CUpti_ActivityAPI>& calls) {
   const pid_t this_thread = gettid();
   std::vector<pid_t> launchers;
   std::vector<Labeller::Kernel> kernels;
@@ -388,12 +384,13 @@ void Tracer::decode(const BufferPool::Buffer& buffer, std::span<const CUpti_Acti
       for (; !calls.empty() && decoder.last_call() <= time; calls = calls.subspan(1))
         decoder.decode(reinterpret_cast<const CUpti_Activity&>(calls.front()));
     };
-    while (buffer.used > 0 && cupti_->cuptiActivityGetNextRecord(buffer.bytes, buffer.used,
-                                                                 &record) == CUPTI_SUCCESS) {
+    while (buffer != nullptr && buffer->used > 0 &&
+           cupti_->cuptiActivityGetNextRecord(buffer->bytes, buffer->used, &record) ==
+               CUPTI_SUCCESS) {
       decoder.decode(*record);
       decode_calls_until(decoder.last_work());
     }
-    if (buffer.bytes == nullptr) decode_calls_until(std::numeric_limits<Nanos>::max());
+    if (buffer == nullptr) decode_calls_until(std::numeric_limits<Nanos>::max());
     decoder.finish();
     launchers = decoder.launchers();
     kernels = decoder.take_kernels();

@@ -62,7 +62,7 @@ class Tracer {
   void switch_calls(const ApiTable& api, bool on);
   void record_change(rec::TracingChange change, Nanos time);
   // Takes from `calls` those that belong with the buffer, or all if there is no buffer.
-  void decode(const BufferPool::Buffer& buffer, std::span<const CUpti_ActivityAPI>& calls);
+  void decode(const BufferPool::Buffer* buffer, std::span<const CUpti_ActivityAPI>& calls);
   void decode_full_buffers(Nanos flushed_at, std::span<const CUpti_ActivityAPI> calls);
   bool taken_over() const;
   void record_takeover();

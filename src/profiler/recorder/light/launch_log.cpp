@@ -70,7 +70,7 @@ void LaunchLog::start() {
   {
     // Those of an earlier recording.
     const std::lock_guard lock(mutex_);
-    entries_.clear();
+    entries_ = {};
   }
   stored_.replace(wrappers_);
   running = this;
@@ -83,8 +83,8 @@ void LaunchLog::stop() {
 void LaunchLog::abandon() { running = nullptr; }
 
 void LaunchLog::add(Entry entry, Address kernel) {
-  // A program may build graphs without end, and the writer may be stuck.
-  constexpr std::size_t kMostNames = 20'000, kMostEntries = 1 << 20;
+  // A program may build graphs without end.
+  constexpr std::size_t kMostNames = 20'000;
   entry.end = monotonic_now();
   if (entry.start == 0) entry.start = entry.end;
   entry.thread = this_thread_id();
@@ -104,9 +104,8 @@ void LaunchLog::add(Entry entry, Address kernel) {
         names_[kernel] = entry.kernel;
       }
     }
-    if (entries_.size() == kMostEntries) return void(++dropped_);
     const rec::Field correlation = correlation_ + std::ssize(entries_);
-    entries_.push_back(entry);
+    if (!entries_.add(entry)) return;
     lock.unlock();
     if (is_failure(entry.result)) sampler_.capture_failure(correlation);
   });
@@ -114,20 +113,18 @@ void LaunchLog::add(Entry entry, Address kernel) {
 
 void LaunchLog::collect() {
   std::unique_lock lock(mutex_);
-  taken_.swap(entries_);
-  rec::Field correlation = std::exchange(correlation_, correlation_ + std::ssize(taken_));
-  const std::int64_t dropped = std::exchange(dropped_, 0);
+  std::size_t dropped = 0;
+  const std::span<const Entry> taken = entries_.take(dropped);
+  rec::Field correlation = std::exchange(correlation_, correlation_ + std::ssize(taken));
   lock.unlock();
   pid_t watched = 0;
-  for (const Entry& entry : taken_) {
+  for (const Entry& entry : taken) {
     if (issues_work(entry.function->kind) && std::exchange(watched, entry.thread) != entry.thread)
       sampler_.watch(watched);
     // One at a time, so that no thread of the program waits long for the journal.
     journal_.write([&](RecordWriter& out) { write(entry, correlation++, out); });
   }
-  taken_.clear();
-  if (dropped > 0)
-    journal_.write([&](RecordWriter& out) { out.add(rec::Loss{{}, monotonic_now(), dropped}); });
+  journal_.lost(dropped);
   if (running != nullptr) stored_.replace(wrappers_);
 }
 

@@ -6,8 +6,8 @@
 #include <atomic>
 #include <mutex>
 #include <unordered_map>
-#include <vector>
 
+#include "profiler/recorder/event_log.hpp"
 #include "profiler/recorder/journal.hpp"
 #include "profiler/recorder/light/stored_addresses.hpp"
 #include "profiler/recorder/stacks/sampler.hpp"
@@ -62,13 +62,11 @@ class LaunchLog {
   Sampler& sampler_;
   StoredAddresses::Replacements wrappers_;  // by the driver's function
   StoredAddresses stored_;
-  std::vector<Entry> taken_;
 
   std::mutex mutex_;
-  std::vector<Entry> entries_;
+  EventLog<Entry> entries_;
   std::unordered_map<Address, rec::TextId> names_;
   rec::Field correlation_ = kFirstCorrelation;  // of the first entry
-  std::int64_t dropped_ = 0;
 
   static std::array<Wrapped, kMostWrapped> functions;
   static std::atomic<LaunchLog*> running;

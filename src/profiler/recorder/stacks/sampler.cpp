@@ -86,7 +86,8 @@ void Sampler::run() {
       started = previous = monotonic_now();
       continue;
     }
-    const Nanos mean = previous - started < kEarlyPhase ? kEarlyPeriod : kLatePeriod;
+    const Nanos mean =
+        previous - started < kEarlyPhase && !is_sparing_ ? kEarlyPeriod : kLatePeriod;
     std::this_thread::sleep_for(
         std::chrono::nanoseconds(mean / 2 + static_cast<Nanos>(jitter()) % mean));
     const Nanos now = monotonic_now();

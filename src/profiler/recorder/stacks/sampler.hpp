@@ -21,6 +21,8 @@ class Sampler {
   void start();
   void stop();
   void set_paused(bool paused);
+  // Samples as seldom as in a long run, since each one slows the thread a little.
+  void set_sparing(bool sparing) { is_sparing_ = sparing; }
   void watch(pid_t thread);
   // Records the calling thread's stack, unless calls of this kind come too often.
   void capture_call_site(CallKind kind, rec::Field correlation);
@@ -49,6 +51,7 @@ class Sampler {
 
   Journal& journal_;
   StackSpool& raw_stacks_;
+  std::atomic<bool> is_sparing_ = false;
   std::atomic<bool> running_ = false;
   std::mutex pause_mutex_;
   std::condition_variable pause_ended_;
