@@ -3,6 +3,7 @@
 #include <cublasLt.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <vector>
 
@@ -20,7 +21,7 @@ struct Layout {
 };
 
 struct Operation {
-  bool left_transposed = false, right_transposed = false;
+  bool left_transposed = false, right_transposed = false, is_tf32 = false;
   cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
   void* bias = nullptr;
   unsigned char* mask = nullptr;
@@ -45,10 +46,19 @@ struct Matrix {
   Layout layout;
 };
 
+double to_tf32(double value) {
+  return std::bit_cast<float>((std::bit_cast<unsigned>(static_cast<float>(value)) + 0x1000) &
+                              ~0x1FFFU);
+}
+
 void multiply(const Operation& operation, const Matrix& left, const Matrix& right, double beta,
               const Matrix& addend, void* result) {
   const Layout& shape = addend.layout;
-  const std::vector<double> lefts = left.values(), rights = right.values();
+  std::vector<double> lefts = left.values(), rights = right.values();
+  if (operation.is_tf32) {
+    for (auto* values : {&lefts, &rights})
+      std::ranges::transform(*values, values->begin(), to_tf32);
+  }
   std::vector<double> sums =
       beta != 0 ? addend.values() : std::vector<double>(addend.count() * shape.batch);
   const auto turn = [](bool is_transposed) { return is_transposed ? CblasTrans : CblasNoTrans; };
@@ -111,9 +121,10 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t handle,
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* handle, cublasComputeType_t,
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* handle, cublasComputeType_t computed,
                                         cudaDataType_t) {
-  *handle = reinterpret_cast<cublasLtMatmulDesc_t>(new Operation);
+  *handle = reinterpret_cast<cublasLtMatmulDesc_t>(
+      new Operation{.is_tf32 = computed == CUBLAS_COMPUTE_32F_FAST_TF32});
   return CUBLAS_STATUS_SUCCESS;
 }
 

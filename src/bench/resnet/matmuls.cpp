@@ -45,10 +45,8 @@ void set_attribute(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_
 struct Matmuls::Description {
   Description(const Matmul& of, unsigned slice_count) : slices(slice_count) {
     cublasLtMatmulDesc_t made = nullptr;
-    CUBLAS_CHECKED(
-        cublasLtMatmulDescCreate, &made,
-        of.input_type == Element::fp16 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32,
-        CUDA_R_32F);
+    // Not TF32: a variance is the difference of two of its results.
+    CUBLAS_CHECKED(cublasLtMatmulDescCreate, &made, CUBLAS_COMPUTE_32F, CUDA_R_32F);
     operation = {made,
                  [](auto* own) { shielded([&] { CUBLAS(cublasLtMatmulDescDestroy, own); }); }};
     const auto turn = [](const Matmul::Factor& factor) {

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 
 import pytest
 from machines import idle_h100
@@ -80,6 +81,8 @@ def test_folded_joins(train, on_gpu):
     result = train(folds=True, batch=batch, side=side)
     assert_matches(result)
     assert result["folded"] == folded
+    errors = result["gradient_errors"].values()
+    assert median(one["ours"] for one in errors) < 1.05 * median(one["peer"] for one in errors)
 
 
 @pytest.mark.parametrize("folds", [False, True])
