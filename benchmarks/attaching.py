@@ -39,8 +39,8 @@ def attach_once(gpuwhy: str, folder: str) -> dict[str, float]:
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as job:
         assert job.stdout is not None
         job.stdout.readline()
-        before = time.monotonic()
-        time.sleep(SECONDS)
+        before = time.monotonic() + SECONDS
+        time.sleep(2 * SECONDS)
         file = f"{folder}/run.gpuwhy"
         times = ["--delay", str(SECONDS), "--duration", "1"]
         attach = [gpuwhy, "profile", "-o", file, "--pid", str(job.pid), *times]
@@ -52,6 +52,7 @@ def attach_once(gpuwhy: str, folder: str) -> dict[str, float]:
     steps = json.loads(subprocess.check_output([gpuwhy, "report", "--json", file]))["steps"]
     plain = step_ms(ends, before)
     return {
+        "the host's drift": step_ms(ends, before - SECONDS) / plain,
         "steps.untraced_ms": steps["untraced_ms"] / plain,
         "traced": steps["median_ms"] / plain,
         "afterwards": step_ms(ends, after) / plain,

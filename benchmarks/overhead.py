@@ -6,6 +6,7 @@ against the same round's turn with no tool.
 """
 
 import argparse
+import atexit
 import json
 import os
 import shutil
@@ -45,6 +46,8 @@ class Worker:
             self.process = subprocess.Popen(
                 command, cwd=folder, stdout=log, stderr=log, start_new_session=True
             )
+        # A stopped one would keep its share of the GPU for ever.
+        atexit.register(self.kill)
 
     def connect(self) -> None:
         self.answers = (self.folder / "answers").open()
@@ -67,8 +70,9 @@ class Worker:
         self.process.wait()
 
     def kill(self) -> None:
-        os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
 
 
 def commands(gpuwhy: str, nsys: str | None, case: str) -> dict[str, list[str]]:
@@ -120,6 +124,7 @@ def main() -> None:
     parser.add_argument("--copies", type=int, default=1, help="processes for each tool")
     parser.add_argument("--only", action="append", help="this tool, beside none")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("out of time"))
     gpuwhy = str(options.gpuwhy.resolve())
     with tempfile.TemporaryDirectory() as scratch:
         workers = [
