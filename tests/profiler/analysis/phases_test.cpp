@@ -163,7 +163,7 @@ TEST(Events, ALateStartStillSetsALongWarmUpAside) {
                   gpu.synchronize();
                 }).recorded();
   trace.covers_start = false;
-  EXPECT_NEAR(*analyse(std::move(trace)).mean_step, kTrainingStep + 10_ms, 1_ms);
+  EXPECT_NEAR(*analyse(trace).mean_step, kTrainingStep + 10_ms, 1_ms);
 }
 
 TEST(Events, ALoaderWithManyWorkersIsPartOfTheStep) {
