@@ -12,19 +12,17 @@ constexpr Nanos kMicrosecond = 1000;
 constexpr Nanos kMillisecond = 1000 * kMicrosecond;
 constexpr Nanos kSecond = 1000 * kMillisecond;
 
-// The clock of every time in a recording. Safe in a signal handler.
-inline Nanos monotonic_now() {
+inline Nanos read_clock(clockid_t clock) {
   timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec * kSecond + now.tv_nsec;
 }
 
+// The clock of every time in a recording. Safe in a signal handler.
+inline Nanos monotonic_now() { return read_clock(CLOCK_MONOTONIC); }
+
 // The time since 1970.
-inline Nanos wall_now() {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  return now.tv_sec * kSecond + now.tv_nsec;
-}
+inline Nanos wall_now() { return read_clock(CLOCK_REALTIME); }
 
 // What to add to a time on this host's monotonic clock to get the time since 1970.
 inline Nanos wall_clock_offset() { return wall_now() - monotonic_now(); }

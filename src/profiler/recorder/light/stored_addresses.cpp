@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
 
 #include "base/strings.hpp"
 #include "profiler/recorder/libraries.hpp"
@@ -15,10 +14,9 @@ namespace {
 
 // Only a program's own arrays make a segment larger than twice this, and they lie in its middle.
 constexpr Address kSearchedEnd = 128 << 20;
-// Work that finds nothing changed is followed by a rest this many times as long.
-constexpr Nanos kRestAfterRound = 25;
-// After a library's search, that doubles each time, this often.
-constexpr int kMostLongerRests = 5;
+
+// Not the clock's time, which a busy host stretches, and with it every rest.
+Nanos thread_cpu_time() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 bool holds_code_of(const dl_phdr_info& library, const StoredAddresses::Replacements& replacements) {
   return std::ranges::any_of(std::span(library.dlpi_phdr, library.dlpi_phnum), [&](auto& segment) {
@@ -34,23 +32,20 @@ bool holds_code_of(const dl_phdr_info& library, const StoredAddresses::Replaceme
 }  // namespace
 
 void StoredAddresses::replace(const Replacements& replacements) {
-  const Nanos start = monotonic_now();
-  if (replacements.empty() || start < next_round_) return;
+  if (replacements.empty() || !schedule_.start_round(monotonic_now())) return;
+  const Nanos start = thread_cpu_time();
   const Descriptor page_states(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
-  Nanos idle_work = 0;
   any_library([&](const dl_phdr_info& library) {
-    const Nanos before = monotonic_now();
-    if (!visit(library, page_states, replacements)) idle_work += monotonic_now() - before;
+    visit(library, page_states, replacements);
     return false;
   });
-  next_round_ = start + kRestAfterRound * idle_work;
+  schedule_.end_round(thread_cpu_time() - start);
 }
 
-// Returns whether it had changed. A library that starts up writes to pages that it had not before.
-bool StoredAddresses::visit(const dl_phdr_info& library, const Descriptor& page_states,
+void StoredAddresses::visit(const dl_phdr_info& library, const Descriptor& page_states,
                             const Replacements& replacements) {
   if (base_name(library.dlpi_name).starts_with("libcupti") || holds_code_of(library, replacements))
-    return false;
+    return;
   std::vector<Span> written;
   for (const Elf64_Phdr& segment : std::span(library.dlpi_phdr, library.dlpi_phnum)) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
@@ -62,19 +57,14 @@ bool StoredAddresses::visit(const dl_phdr_info& library, const Descriptor& page_
   }
   Address bytes = 0;
   for (const Span& span : written) bytes += span.to - span.from;
-  Library& known = libraries_[library.dlpi_addr];
-  bool has_changed = std::exchange(known.written_bytes, bytes) != bytes;
-  const Nanos start = monotonic_now();
-  if (!has_changed && start < known.next_search) return false;
-  // It may have been loaded since they were read.
-  permissions_.clear();
-  for (const Span& span : written) has_changed = search(library, span, replacements) || has_changed;
-  // It may still be starting up, and XLA looks each function up only as it first calls it.
-  known.fruitless_searches =
-      has_changed ? 0 : std::min(known.fruitless_searches + 1, kMostLongerRests);
-  const Nanos rest = has_changed ? 0 : kRestAfterRound << known.fruitless_searches;
-  known.next_search = start + rest * (monotonic_now() - start);
-  return has_changed;
+  schedule_.visit(library.dlpi_addr, bytes, [&] {
+    const Nanos start = thread_cpu_time();
+    // It may have been loaded since they were read.
+    permissions_.clear();
+    bool has_found = false;
+    for (const Span& span : written) has_found = search(library, span, replacements) || has_found;
+    return SearchSchedule::Search{has_found, thread_cpu_time() - start};
+  });
 }
 
 // Most of a large library's data is still its file's, or has never been touched.

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "base/time.hpp"
+#include "profiler/recorder/light/search_schedule.hpp"
 #include "profiler/recorder/stacks/own_memory.hpp"
 
 namespace gpuwhy::recorder {
@@ -25,21 +25,15 @@ class StoredAddresses {
   struct Span {
     Address from, to;
   };
-  struct Library {
-    Address written_bytes = 0;
-    int fruitless_searches = 0;  // since it last changed
-    Nanos next_search = 0;
-  };
 
-  bool visit(const dl_phdr_info& library, const Descriptor& page_states,
+  void visit(const dl_phdr_info& library, const Descriptor& page_states,
              const Replacements& replacements);
   static void add_written(Span span, const Descriptor& page_states, std::vector<Span>& written);
   // Returns whether it replaced any.
   bool search(const dl_phdr_info& library, Span span, const Replacements& replacements);
   bool has_permissions(Address place, std::string_view wanted);
 
-  std::map<Address, Library> libraries_;  // by where each is loaded
-  Nanos next_round_ = 0;
+  SearchSchedule schedule_;
   std::vector<Address> words_;
   std::map<Address, std::string> permissions_;
 };
