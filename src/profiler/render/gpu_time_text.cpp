@@ -163,8 +163,11 @@ std::string describe_kinds(const std::vector<MemoryHolder>& holders,
         "{} {}", kind == TensorKind::other ? "other" : describe(MemoryHolder{.kind = kind}),
         format_bytes(bytes)));
   }
-  return fmt::format("{} in tensors, of {} reserved: {}.", format_bytes(totals.allocated),
-                     format_bytes(totals.reserved), fmt::join(parts, ", "));
+  const bool has_pass =
+      kinds.contains(TensorKind::gradients) || kinds.contains(TensorKind::activations);
+  return fmt::format("{} in tensors, of {} reserved: {}.{}", format_bytes(totals.allocated),
+                     format_bytes(totals.reserved), fmt::join(parts, ", "),
+                     has_pass ? " Each pass's workspaces count with its tensors." : "");
 }
 
 }  // namespace

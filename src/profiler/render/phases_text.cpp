@@ -16,6 +16,7 @@ constexpr std::size_t kShownEvents = 5;
 
 std::string state_of(const Report& phase) {
   if (phase.kind == PhaseKind::waiting) return "for requests, which is no fault";
+  if (phase.kind == PhaseKind::labelling) return "the program's steps while they were labelled";
   if (!phase.window.steps) return {};
   return fmt::format(
       "{} of {}{}", count_of(phase.steps_in_run(), "step"), format_duration(*phase.mean_step),

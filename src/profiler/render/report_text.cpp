@@ -28,8 +28,6 @@ std::span<const Row> top(const std::vector<Row>& rows, std::size_t count) {
   return std::span(rows).first(std::min(rows.size(), count));
 }
 
-constexpr double kAllOfAPhase = 1000;
-
 std::string duration(Nanos time) { return format_duration(static_cast<double>(time)); }
 
 std::string range_of(const Speedup& speedup) {
@@ -197,9 +195,13 @@ class ReportText {
           Tone::faint, "  ");
     }
     if (share(report_.profiler_cost.value_or(0), report_.breakdown.total()) >= 0.03) {
+      const bool can_be_measured = report_.run && report_.window.steps && !report_.untraced_step &&
+                                   !report_.run->asked_steps && !report_.run->attached;
       page_.paragraph(
-          fmt::format("About {} of this is the profiler's own cost. The verdict allows for it.",
-                      each(*report_.profiler_cost)),
+          fmt::format(
+              "About {} of this is the profiler's own cost. The verdict allows for it.{}",
+              each(*report_.profiler_cost),
+              can_be_measured ? " That is an estimate, and profile --steps 200 measures it." : ""),
           Tone::faint, "  ");
     }
     if (report_.uncaptured > 0 && !report_.is_coarse()) {
@@ -235,7 +237,6 @@ class ReportText {
     for (const WhatIf& fix : top(report_.what_if, 3)) {
       if (!fix.is_fix() || fix.speedup->likely < kShownSpeedup) continue;
       if (!std::exchange(any, true)) page_.heading("What would help");
-      // A fix that leaves nothing of its phase has a telling figure only for the job.
       const double likely = fix.speedup->likely;
       const bool ends_phase = likely > kAllOfAPhase;
       const std::string gain = (fix.upper_bound ? "up to " : "") +
@@ -296,6 +297,8 @@ class ReportText {
     constexpr std::array kMemories{"", ", pageable", ", pinned", ", managed"};
     Rows rows;
     for (const CopyRow& copy : top(report_.copies, 4)) {
+      const bool is_rare = copy.count * report_.per_step() < 0.5;
+      if (is_rare && share(copy.time, report_.breakdown.total()) < kShownShare) continue;
       const bool sized = copy.bytes > 0 && copy.time > 0;
       const double rate = share(copy.bytes, copy.time);
       rows.push_back({each(copy.time), times(copy.count),

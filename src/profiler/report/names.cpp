@@ -30,12 +30,26 @@ struct Signature {
   std::string_view arguments;  // of the template, and whatever follows them
 };
 
+// The length of a name with brackets of its own that starts at `at`, or 0.
+std::size_t bracketed_name_at(std::string_view text, std::size_t at) {
+  constexpr std::string_view kOperator = "operator";
+  const std::string_view rest = text.substr(at);
+  if (rest.starts_with("{lambda(")) return rest.find('}') + 1;
+  if (!rest.starts_with(kOperator) || (at > 0 && is_identifier(text[at - 1]))) return 0;
+  if (rest.starts_with("operator()")) return kOperator.size() + 2;
+  return std::min(rest.find_first_not_of("<>=-", kOperator.size()), rest.size());
+}
+
 // The name is the last word before the parameters that is outside any template's brackets.
 Signature signature_of(std::string_view text) {
   std::size_t start = 0;
   std::size_t end = std::string_view::npos;
   int depth = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
+    if (const std::size_t length = bracketed_name_at(text, at); length > 0) {
+      at += length - 1;
+      continue;
+    }
     if (depth == 0 && contains("(@,>", text.substr(at, 1))) {
       end = std::min(end, at);
       break;

@@ -26,6 +26,9 @@ struct CallCount {
   std::int64_t count = 0;
 };
 
+// A fix that gains more leaves nothing of its phase, so only its figure for the job is telling.
+constexpr double kAllOfAPhase = 1000;
+
 // A fix, or another GPU.
 struct WhatIf {
   std::string id;

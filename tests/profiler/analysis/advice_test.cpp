@@ -53,6 +53,12 @@ TEST(Advice, OrdersTwoFixesAndGivesTheirJointGain) {
   EXPECT_NEAR(report.plan->stages[1].speedup, truth, 0.03 * truth);
 }
 
+TEST(Advice, SaysThatAnUnnamedCardsPeaksAreWorkedOut) {
+  Trace trace = looping(10, [](Simulation& gpu) { training_step(gpu); }).imported();
+  trace.devices.at(0) = {0, "", 80, 16LL << 30, 7, 0, 1530e6, 898e9};
+  EXPECT_THAT(analyse(trace).warnings, Contains(HasSubstr("The unnamed GPU is not in the table")));
+}
+
 TEST(Advice, SaysWhatToRecordWhereATraceHasNoStacks) {
   const auto program = [](const char* function) {
     return analyse(looping(10, [&](Simulation& gpu) {

@@ -47,6 +47,7 @@ TEST(OperatorWork, FollowsFromTheShapes) {
             "bf16[2,8,128,64] bf16[2,8,128,64] bf16[2,8,128,64] bf16[2,8,128,64]", 2.5 * kScores,
             16 * kHeads},
            {"add_", "fp32[100,10] fp32[10] 1", 0, 4 * 2010},
+           {"roll", "fp64[10,10] (1) (0)", 0, 1600},
            {"threshold_backward", "bf16[100] bf16[100] 0", 0, 600},
            {"_foreach_mul_", "fp32{3,500} -", 0, 4000},
            {"index_select", "fp32[50000,768] 0 int64[8]", 0, 0},
@@ -213,6 +214,11 @@ TEST(KernelNames, SayWhatTheKernelDoes) {
             "11threadblock",
             "ImplicitGemmConvolution"},
            {"unsigned int count(int)", "count"},
+           {"operator()", "operator()"},
+           {"Filter::operator()(float*) const", "Filter::operator()"},
+           {"Stream::operator<<(int)", "Stream::operator<<"},
+           {"main::{lambda(int)#1}::operator()(int) const", "main::{lambda(int)#1}::operator()"},
+           {"void apply_operator<Add>(float*)", "apply_operator"},
        })) {
     EXPECT_EQ(short_name(name), expected);
   }

@@ -81,6 +81,22 @@ def test_has_every_part(show, example):
     )
 
 
+def test_a_fix_that_leaves_nothing_of_its_phase_gives_the_jobs_gain(gpuwhy, show):
+    kernel = {"ph": "X", "pid": 1, "tid": 1, "dur": 2, "args": {"correlation": 1}}
+    step = {"ph": "X", "pid": 1, "tid": 1, "ts": 0, "dur": 1e7, "cat": "user_annotation"}
+    events = [
+        step | {"name": "ProfilerStep#1"},
+        kernel | {"cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": 5e6},
+        kernel | {"cat": "kernel", "name": "add", "ts": 5e6 + 5},
+    ]
+    trace = gpuwhy.folder / "trace.json"
+    trace.write_text(json.dumps(events))
+    page, report = show(trace)
+    assert report["what_if"][0]["speedup"] > report["what_if"][0]["job_speedup"]
+    for text in (page.inner_text(".fix"), " ".join(gpuwhy("report", trace).stdout.split())):
+        assert "That is for the whole job." in text and "Range: " not in text
+
+
 def test_idle_gaps_are_coloured_by_cause(show, example):
     page, _ = show(example)
     colours = page.evaluate("""() => {

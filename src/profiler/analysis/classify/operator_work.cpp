@@ -153,16 +153,15 @@ std::optional<OperatorWork> gemm_work(std::string_view name, const Inputs& in) {
   return form != kAttentionForms.end() ? std::optional(attention(in, *form)) : std::nullopt;
 }
 
-bool is_pointwise(std::string_view name) {
+bool writes_as_much_as_it_reads(std::string_view name) {
   static const std::vector<std::string_view> kNames = split(
-      "abs add addcdiv addcmul bitwise_and bitwise_not bitwise_or clamp clamp_max clamp_min cos "
-      "div "
-      "elu erf exp gelu hardsigmoid hardswish hardtanh leaky_relu lerp log log1p masked_fill "
-      "maximum "
-      "minimum mish mse_loss mul native_dropout neg pow reciprocal relu rsqrt sigmoid silu sin "
-      "softplus sqrt sub tanh threshold where _softmax _log_softmax _safe_softmax "
-      "native_batch_norm "
-      "cudnn_batch_norm native_layer_norm native_group_norm _fused_rms_norm",
+      "abs add addcdiv addcmul atan atan2 bitwise_and bitwise_not bitwise_or bitwise_xor ceil "
+      "clamp clamp_max clamp_min cos cumsum div elu erf exp exp2 expm1 flip floor fmod gelu "
+      "hardsigmoid hardswish hardtanh leaky_relu lerp log log10 log1p log2 masked_fill maximum "
+      "minimum mish mse_loss mul nan_to_num native_dropout neg pow reciprocal relu remainder roll "
+      "round rsqrt sgn sigmoid sign silu sin softplus sqrt sub tan tanh threshold trunc where "
+      "_softmax _log_softmax _safe_softmax native_batch_norm cudnn_batch_norm native_layer_norm "
+      "native_group_norm _fused_rms_norm",
       ' ');
   for (const std::string_view suffix : {"_backward_data", "_backward", "_"}) {
     if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
@@ -179,7 +178,7 @@ double bytes_moved(std::string_view name, const Inputs& in, const Argument& larg
     return in.bytes();
   // These write back all that they read, but for the gradients.
   if (name.starts_with("_fused_") && !contains(name, "norm")) return 2 * in.bytes() - in.bytes(1);
-  if (name == "cat" || name.starts_with("_foreach_") || is_pointwise(name))
+  if (name == "cat" || name.starts_with("_foreach_") || writes_as_much_as_it_reads(name))
     return in.bytes() + output;
   return 0;
 }

@@ -51,7 +51,8 @@ class EventFinder {
       if (const auto kind = event_of(span.task)) {
         named[*kind].add(frame, span.overlap(*kind == EventKind::compiling ? stretch : work));
         in_tasks += span.overlap(work);
-      } else if (span.cause == Cause::input && named.contains(EventKind::starting_workers)) {
+      } else if (graph_.stacks.facts(span.stack).waits_for_workers &&
+                 named.contains(EventKind::starting_workers)) {
         named[EventKind::starting_workers].add(frame, span.overlap(work));
         in_tasks += span.overlap(work);
       } else {

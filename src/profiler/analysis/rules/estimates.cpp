@@ -86,8 +86,9 @@ std::optional<Plan> plan_fixes(const Evidence& evidence, const Predictor& predic
   double speedup = first.unprofiled_speedup;
   do {
     const WhatIf& fix = *next->first;
-    plan.stages.push_back({fix.rule, fix.title.substr(0, fix.title.find_first_of("(.")), speedup});
-    plan.stages.back().title = trim(plan.stages.back().title);
+    std::string title = fix.title.substr(0, fix.title.find(" ("));
+    if (title.ends_with('.')) title.pop_back();
+    plan.stages.push_back({fix.rule, std::move(title), speedup});
     made = combined(made, next->second);
     left.erase(next);
     if (left.empty() || plan.stages.size() == kMostStages) break;

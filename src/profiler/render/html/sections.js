@@ -44,7 +44,7 @@ function breakdown() {
 }
 
 function fixes() {
-  const endsPhase = (fix) => fix.speedup > 1000;
+  const endsPhase = (fix) => fix.speedup > drawing.all_of_a_phase;
   return report.what_if.filter((fix) => fix.id.startsWith("fix:") && fix.speedup >= 1.05).map((fix) =>
     element("div", { className: "fix" },
       element("b", {}, (fix.upper_bound ? "up to " : "") + times(endsPhase(fix) ? fix.job_speedup : fix.speedup)),
@@ -178,6 +178,8 @@ const memory = () => report.devices.filter((device) => device.shown).flatMap((de
     `At the peak, ${bytes(device.tensors_at_peak.allocated_bytes)} was in tensors, of ${bytes(device.tensors_at_peak.reserved_bytes)} reserved.`),
   ...(memoryByLine(device, index) ?? []),
   holders(device.memory_at_peak, `What held GPU ${device.number}'s memory at its peak`),
+  device.memory_at_peak.some((row) => ["gradients", "activations"].includes(row.kind)) &&
+    faint("Each pass's workspaces count with its tensors."),
 ]);
 
 const knownTime = (title, value) => ({ title, value, show: duration });
