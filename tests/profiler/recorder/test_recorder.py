@@ -15,12 +15,13 @@ def warned(report, text):
     return any(text in warning for warning in report["warnings"])
 
 
+# It queues ahead, since a busy host wakes late enough from each wait to leave the GPU idle.
 FAULTS = """
     gpu.start()
     gpu.driver.fakeMallocManaged()
     for _ in range(30):
         gpu.driver.fakeLaunchWithFaults(2000, 10 << 20)
-        gpu.synchronize()
+    gpu.synchronize()
 """
 
 
