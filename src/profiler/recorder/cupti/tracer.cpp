@@ -2,8 +2,6 @@
 
 #include "base/job_place.hpp"
 
-#include <unistd.h>
-
 #include <array>
 #include <cstdlib>
 #include <utility>
@@ -53,7 +51,7 @@ bool Tracer::attach(const TracingPlan& plan, Level level) {
   plan_ = plan;
   last_callback_ = 0;
   // Those of an earlier recording.
-  for (const BufferPool::Buffer& buffer : buffers_.take_full().full) buffers_.recycle(buffer);
+  reader_.discard();
   std::size_t dropped = 0;
   call_log_.take(dropped);
   const bool subscribes = level == Level::traced || plan.sample || plan.range == kProfilerApiRange;
@@ -276,7 +274,7 @@ void Tracer::set_level(Level level, Nanos due) {
 
 void Tracer::provide_buffer(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records) {
   Tracer* tracer = active;
-  const auto buffer = tracer != nullptr ? tracer->buffers_.lend() : BufferPool::Buffer{};
+  const auto buffer = tracer != nullptr ? tracer->reader_.buffers().lend() : BufferPool::Buffer{};
   *bytes = buffer.bytes;
   *size = buffer.size;
   *max_records = 0;
@@ -286,7 +284,7 @@ void Tracer::accept_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std:
                            std::size_t size, std::size_t used) {
   Tracer* tracer = active;
   if (tracer == nullptr) return std::free(bytes);
-  shielded([&] { tracer->buffers_.accept({bytes, size, used}); });
+  shielded([&] { tracer->reader_.buffers().accept({bytes, size, used}); });
 }
 
 void Tracer::on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -354,60 +352,30 @@ void Tracer::collect(bool exiting) {
     devices_recorded_ = devices_recorded_ || record_devices(journal_);
   std::size_t dropped = 0;
   if (context_exists_) cupti_->cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
-  decode_full_buffers(started, call_log_.take(dropped));
+  read_activities(started, call_log_.take(dropped));
   journal_.lost(dropped);
   if (exiting && taken_over()) record_takeover();
 }
 
-void Tracer::decode_full_buffers(Nanos flushed_at, std::span<const CUpti_ActivityAPI> calls) {
-  const auto [full, complete] = buffers_.take_full();
-  for (const BufferPool::Buffer& buffer : full) {
-    decode(&buffer, calls);
-    buffers_.recycle(buffer);
-  }
-  if (!calls.empty()) decode(nullptr, calls);
-  is_drained_ = complete;
-  if (complete && !taken_over() && (level_ != Level::off || !full.empty())) {
+void Tracer::read_activities(Nanos flushed_at, std::span<const CUpti_ActivityAPI> calls) {
+  const auto outcome = is_subscribed_ ? reader_.read({*cupti_, *runtime_, *driver_}, calls)
+                                      : ActivityReader::Outcome{};
+  is_drained_ = outcome.is_drained;
+  if (outcome.is_drained && !taken_over() && (level_ != Level::off || outcome.has_read_buffers)) {
     journal_.write_detail([&](RecordWriter& out) { out.add(rec::Complete{{}, flushed_at}); });
   }
 }
 
-void Tracer::decode(const BufferPool::Buffer* buffer, std::span<const CUpti_ActivityAPI>& calls) {
-  const pid_t this_thread = gettid();
-  std::vector<pid_t> launchers;
-  std::vector<Labeller::Kernel> kernels;
-  journal_.write([&](RecordWriter& out) {
-    ActivityDecoder decoder(*runtime_, *driver_, this_thread, journal_.windows(), out);
-    CUpti_Activity* record = nullptr;
-    // In step with their work, so that a capture window that fills holds both.
-    const auto decode_calls_until = [&](Nanos time) {
-      for (; !calls.empty() && decoder.last_call() <= time; calls = calls.subspan(1))
-        decoder.decode(reinterpret_cast<const CUpti_Activity&>(calls.front()));
-    };
-    while (buffer != nullptr && buffer->used > 0 &&
-           cupti_->cuptiActivityGetNextRecord(buffer->bytes, buffer->used, &record) ==
-               CUPTI_SUCCESS) {
-      decoder.decode(*record);
-      decode_calls_until(decoder.last_work());
-    }
-    if (buffer == nullptr) decode_calls_until(std::numeric_limits<Nanos>::max());
-    decoder.finish();
-    launchers = decoder.launchers();
-    kernels = decoder.take_kernels();
-    activities_ += decoder.activities();
-    last_decoded_call_ =
-        std::max(last_decoded_call_, logs_calls_ ? decoder.last_work() : decoder.last_call());
-  });
-  labeller_.add_kernels(kernels);
-  for (const pid_t thread : launchers) sampler_.watch(thread);
+Nanos Tracer::last_reported() const {
+  return logs_calls_ ? reader_.last_work() : reader_.last_call();
 }
 
-bool Tracer::taken_over() const { return last_callback_ > last_decoded_call_ + 100 * kMillisecond; }
+bool Tracer::taken_over() const { return last_callback_ > last_reported() + 100 * kMillisecond; }
 
 void Tracer::record_takeover() {
   journal_.write([&](RecordWriter& out) {
     out.add(rec::Problem{{},
-                         last_decoded_call_,
+                         last_reported(),
                          rec::ProblemKind::stopped,
                          out.text("a profiler inside the program took CUPTI over. Switch that one "
                                   "off, or give its trace to gpuwhy report.")});

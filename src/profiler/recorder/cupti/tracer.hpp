@@ -6,8 +6,8 @@
 #include <span>
 
 #include "profiler/format/tracing_plan.hpp"
+#include "profiler/recorder/cupti/activity_reader.hpp"
 #include "profiler/recorder/cupti/api_table.hpp"
-#include "profiler/recorder/cupti/buffer_pool.hpp"
 #include "profiler/recorder/cupti/call_log.hpp"
 #include "profiler/recorder/journal.hpp"
 #include "profiler/recorder/labeller.hpp"
@@ -16,8 +16,7 @@
 
 namespace gpuwhy::recorder {
 
-// Switches between the levels, and drives CUPTI. The program's threads only hand over full buffers;
-// the writer thread decodes them.
+// Switches between the levels, and drives CUPTI.
 //
 // CUPTI is subscribed once, as late as possible, and never torn down. cuptiFinalize would spare a
 // launch-bound program some cost, but it or the re-attach can crash any thread that is inside CUDA
@@ -37,7 +36,7 @@ class Tracer {
   void set_level(Level level, Nanos due);
   // Lets the labeller start or end a burst, and has launches reported to it during one.
   void follow_labeller();
-  std::int64_t activities() const { return activities_; }
+  std::int64_t activities() const { return reader_.activities(); }
   // Moves what CUPTI holds into the journal.
   void collect(bool exiting);
   // Whether CUPTI held nothing back at the last collect().
@@ -61,9 +60,8 @@ class Tracer {
   void switch_migrations(bool on);
   void switch_calls(const ApiTable& api, bool on);
   void record_change(rec::TracingChange change, Nanos time);
-  // Takes from `calls` those that belong with the buffer, or all if there is no buffer.
-  void decode(const BufferPool::Buffer* buffer, std::span<const CUpti_ActivityAPI>& calls);
-  void decode_full_buffers(Nanos flushed_at, std::span<const CUpti_ActivityAPI> calls);
+  void read_activities(Nanos flushed_at, std::span<const CUpti_ActivityAPI> calls);
+  Nanos last_reported() const;
   bool taken_over() const;
   void record_takeover();
 
@@ -81,7 +79,6 @@ class Tracer {
   TracingPlan plan_;  // as the recording began
   std::atomic<Level> level_ = Level::off;
   bool is_subscribed_ = false, is_late_ = false, reports_launches_ = false;
-  std::int64_t activities_ = 0;
   std::optional<Cupti> cupti_;
   std::string library_;
   LaunchLog launch_log_{journal_, sampler_};
@@ -100,8 +97,7 @@ class Tracer {
   // Buffers report the calls that callbacks do, or their work, unless another profiler has taken
   // the buffers.
   std::atomic<Nanos> last_callback_ = 0;
-  Nanos last_decoded_call_ = 0;
-  BufferPool buffers_;
+  ActivityReader reader_{journal_, sampler_, labeller_};
 };
 
 }  // namespace gpuwhy::recorder
