@@ -125,6 +125,7 @@ std::string drawing_data(const Trace& trace, const Report& report) {
     });
     json.field("per_step", report.per_step());
     json.field("all_of_a_phase", kAllOfAPhase);
+    json.field("remark_on_cost", remark_on_cost(report));
     json.key("speed_curve").array([&] {
       for (const auto& [gpu, program] : report.speed_curve) json.values(std::array{gpu, program});
     });

@@ -195,14 +195,9 @@ class ReportText {
           Tone::faint, "  ");
     }
     if (share(report_.profiler_cost.value_or(0), report_.breakdown.total()) >= 0.03) {
-      const bool can_be_measured = report_.run && report_.window.steps && !report_.untraced_step &&
-                                   !report_.run->asked_steps && !report_.run->attached;
-      page_.paragraph(
-          fmt::format(
-              "About {} of this is the profiler's own cost. The verdict allows for it.{}",
-              each(*report_.profiler_cost),
-              can_be_measured ? " That is an estimate, and profile --steps 200 measures it." : ""),
-          Tone::faint, "  ");
+      page_.paragraph(fmt::format("About {} of this is the profiler's own cost. {}",
+                                  each(*report_.profiler_cost), remark_on_cost(report_)),
+                      Tone::faint, "  ");
     }
     if (report_.uncaptured > 0 && !report_.is_coarse()) {
       page_.paragraph(fmt::format("This is from {} of capture windows, with totals between them. "

@@ -34,7 +34,7 @@ struct Signature {
 std::size_t bracketed_name_at(std::string_view text, std::size_t at) {
   constexpr std::string_view kOperator = "operator";
   const std::string_view rest = text.substr(at);
-  if (rest.starts_with("{lambda(")) return rest.find('}') + 1;
+  if (rest.starts_with("{lambda(")) return std::min(rest.find('}'), rest.size() - 1) + 1;
   if (!rest.starts_with(kOperator) || (at > 0 && is_identifier(text[at - 1]))) return 0;
   if (rest.starts_with("operator()")) return kOperator.size() + 2;
   return std::min(rest.find_first_not_of("<>=-", kOperator.size()), rest.size());
@@ -127,6 +127,10 @@ std::string describe(const Place& place) {
   return fmt::format("{} in {}", function.empty() ? "code" : function, base_name(place.file));
 }
 
+std::string_view name_of(const Device& device) {
+  return device.name.empty() ? std::string_view("unnamed GPU") : device.name;
+}
+
 std::string rank_prefix(std::optional<std::int64_t> rank) {
   return rank ? fmt::format("Rank {}: ", *rank) : "";
 }
@@ -158,6 +162,14 @@ std::string describe(const MemoryHolder& holder) {
   if (holder.place)
     return fmt::format("{}{}{}", kind, kind.empty() ? "" : " at ", describe(*holder.place));
   return kind.empty() ? "line unknown" : std::string(kind);
+}
+
+std::string remark_on_cost(const Report& report) {
+  const bool can_be_measured = report.run && report.window.steps && !report.untraced_step &&
+                               !report.run->asked_steps && !report.run->attached;
+  return fmt::format(
+      "The verdict allows for it.{}",
+      can_be_measured ? " That is an estimate, and profile --steps 200 measures it." : "");
 }
 
 }  // namespace gpuwhy

@@ -12,6 +12,9 @@ std::string describe(const Place& place);
 // kernel names it only in those.
 std::string short_name(std::string_view function);
 
+// As it stands after "the".
+std::string_view name_of(const Device& device);
+
 // "Rank 2: ", or nothing.
 std::string rank_prefix(std::optional<std::int64_t> rank);
 
@@ -23,6 +26,9 @@ std::string_view id_of(OutOfMemory::Reason reason);
 
 // "activations at model.py:41 in forward"
 std::string describe(const MemoryHolder& holder);
+
+// What follows the figure for the profiler's own cost.
+std::string remark_on_cost(const Report& report);
 
 inline std::string fix_id(Cause cause) { return "fix:" + std::string(words_of(cause).id); }
 

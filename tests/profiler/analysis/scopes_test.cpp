@@ -218,6 +218,7 @@ TEST(KernelNames, SayWhatTheKernelDoes) {
            {"Filter::operator()(float*) const", "Filter::operator()"},
            {"Stream::operator<<(int)", "Stream::operator<<"},
            {"main::{lambda(int)#1}::operator()(int) const", "main::{lambda(int)#1}::operator()"},
+           {"main::{lambda(int)", "main::{lambda(int)"},
            {"void apply_operator<Add>(float*)", "apply_operator"},
        })) {
     EXPECT_EQ(short_name(name), expected);

@@ -97,6 +97,20 @@ def test_a_fix_that_leaves_nothing_of_its_phase_gives_the_jobs_gain(gpuwhy, show
         assert "That is for the whole job." in text and "Range: " not in text
 
 
+@pytest.mark.parametrize(
+    ("program", "sentence"),
+    [
+        ("gan", "That is an estimate, and profile --steps 200 measures it."),
+        ("resnet_epochs", "Each pass's workspaces count with its tensors."),
+    ],
+)
+def test_has_the_text_reports_caveats(gpuwhy, show, program, sentence):
+    recording = gpuwhy.root / f"benchmarks/suite/labelled/{program}-before.gpuwhy"
+    page, _ = show(recording)
+    assert sentence in page.inner_text("body")
+    assert sentence in " ".join(gpuwhy("report", recording).stdout.split())
+
+
 def test_idle_gaps_are_coloured_by_cause(show, example):
     page, _ = show(example)
     colours = page.evaluate("""() => {

@@ -153,7 +153,7 @@ std::optional<OperatorWork> gemm_work(std::string_view name, const Inputs& in) {
   return form != kAttentionForms.end() ? std::optional(attention(in, *form)) : std::nullopt;
 }
 
-bool writes_as_much_as_it_reads(std::string_view name) {
+bool output_is_like_largest_input(std::string_view name) {
   static const std::vector<std::string_view> kNames = split(
       "abs add addcdiv addcmul atan atan2 bitwise_and bitwise_not bitwise_or bitwise_xor ceil "
       "clamp clamp_max clamp_min cos cumsum div elu erf exp exp2 expm1 flip floor fmod gelu "
@@ -178,7 +178,7 @@ double bytes_moved(std::string_view name, const Inputs& in, const Argument& larg
     return in.bytes();
   // These write back all that they read, but for the gradients.
   if (name.starts_with("_fused_") && !contains(name, "norm")) return 2 * in.bytes() - in.bytes(1);
-  if (name == "cat" || name.starts_with("_foreach_") || writes_as_much_as_it_reads(name))
+  if (name == "cat" || name.starts_with("_foreach_") || output_is_like_largest_input(name))
     return in.bytes() + output;
   return 0;
 }

@@ -256,8 +256,7 @@ std::vector<std::string> warnings_of(const Trace& trace) {
     warnings.push_back(fmt::format(
         "The {} is not in the table of cards, so its peaks are worked out from its properties: "
         "{:.1f} TFLOP/s in fp32, and {:.0f} GB/s.",
-        device.name.empty() ? "unnamed GPU" : device.name, card->fp32_tflops,
-        card->memory_gb_per_s));
+        name_of(device), card->fp32_tflops, card->memory_gb_per_s));
     break;
   }
   return warnings;

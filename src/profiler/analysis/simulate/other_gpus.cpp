@@ -6,6 +6,7 @@
 #include "base/strings.hpp"
 #include "base/text.hpp"
 #include "profiler/analysis/numbers.hpp"
+#include "profiler/report/names.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -114,9 +115,9 @@ WhatIf predict_on_card(const OtherGpu& gpu, const Predictor& predictor, const Sc
     if (used.activities == 0) continue;
     if (card == nullptr) {
       WhatIf unknown = without_replay(gpu, std::nullopt);
-      unknown.advice =
-          fmt::format("There are no figures for {}, which this ran on. Give a factor, such as 2x.",
-                      used.name.empty() ? "the unnamed GPU" : used.name);
+      unknown.advice = fmt::format(
+          "There are no figures for the {}, which this ran on. Give a factor, such as 2x.",
+          name_of(graph.trace.devices[used.device]));
       return unknown;
     }
     if (card->name != used.name)

@@ -39,7 +39,7 @@ function breakdown() {
       element("span", {}, element("i", { className: "swatch", style: fill(cause) }),
         `${causeLabel(cause)} `, element("b", {}, each(ms)), ` ${ofWindow(ms)}`))),
     report.profiler_cost_ms >= 0.03 * report.window_ms && report.window_ms > 0 &&
-      faint(`About ${each(report.profiler_cost_ms)} of this is the profiler's own cost. The verdict allows for it.`),
+      faint(`About ${each(report.profiler_cost_ms)} of this is the profiler's own cost. ${drawing.remark_on_cost}`),
   ];
 }
 
