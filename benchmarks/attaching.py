@@ -44,6 +44,7 @@ def attach_once(gpuwhy: str, folder: str) -> dict[str, float]:
         file = f"{folder}/run.gpuwhy"
         times = ["--delay", str(SECONDS), "--duration", "1"]
         attach = [gpuwhy, "profile", "-o", file, "--pid", str(job.pid), *times]
+        asked = time.monotonic()
         subprocess.run(attach, check=True, capture_output=True)
         after = time.monotonic()
         time.sleep(SECONDS)
@@ -53,6 +54,7 @@ def attach_once(gpuwhy: str, folder: str) -> dict[str, float]:
     plain = step_ms(ends, before)
     return {
         "the host's drift": step_ms(ends, before - SECONDS) / plain,
+        "light level": step_ms(ends, asked) / plain,
         "steps.untraced_ms": steps["untraced_ms"] / plain,
         "traced": steps["median_ms"] / plain,
         "afterwards": step_ms(ends, after) / plain,
@@ -69,7 +71,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             runs.append(attach_once(str(Path(options.gpuwhy).resolve()), folder))
     for name in runs[0]:
-        print(f"{name:18}", *(f"{run[name] - 1:+.1%}" for run in runs))
+        changes = [run[name] - 1 for run in runs]
+        each = " ".join(f"{change:+.1%}" for change in changes)
+        print(f"{name:18}{statistics.median(changes):+7.1%}  ({each})")
 
 
 if __name__ == "__main__":
