@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 STEPS_IN_A_TURN = {"tiny_kernels": 60, "graphed_tiny_kernels": 200, "healthy_resnet": 8}
@@ -26,6 +27,7 @@ SUITE = [
 ]
 TURN_MS = 125
 BASELINE = "no tool"
+LIGHT = "gpuwhy --light"
 
 
 def steps_in_a_turn(case: str) -> int:
@@ -84,7 +86,7 @@ def commands(gpuwhy: str, nsys: str | None, case: str) -> dict[str, list[str]]:
         "no tool, again": worker,
         "gpuwhy": recorded,
         "gpuwhy, no stacks": ["env", "GPUWHY_STACKS=0", *recorded],
-        "gpuwhy --light": [gpuwhy, "profile", "--light", "-o", "run.gpuwhy", *worker],
+        LIGHT: [gpuwhy, "profile", "--light", "-o", "run.gpuwhy", *worker],
         "gpuwhy --delay": [gpuwhy, "profile", "--delay", "1ms", "-o", "run.gpuwhy", *worker],
         "gpuwhy standby": ["sh", "-c", 'eval "$("$0" standby)"; exec "$@"', gpuwhy, *worker],
         "gpuwhy run, capped": [gpuwhy, "run", "--memory", "20G", *worker],
@@ -96,11 +98,26 @@ def commands(gpuwhy: str, nsys: str | None, case: str) -> dict[str, list[str]]:
     return tools
 
 
-def bytes_per_operation(gpuwhy: str, recording: Path) -> float:
+def final_report(gpuwhy: str, worker: Worker) -> Any:
+    worker.release()
+    command = [gpuwhy, "report", "--json", "run.gpuwhy"]
+    return json.loads(subprocess.check_output(command, cwd=worker.folder))
+
+
+def print_recording_size(gpuwhy: str, worker: Worker) -> None:
     """The whole file over its GPU operations. Each also has a call, so an event costs half this."""
-    report = json.loads(subprocess.check_output([gpuwhy, "report", "--json", recording]))
-    operations: int = sum(device["operations"] for device in report["devices"])
-    return recording.stat().st_size / operations
+    operations = sum(device["operations"] for device in final_report(gpuwhy, worker)["devices"])
+    size = (worker.folder / "run.gpuwhy").stat().st_size / operations
+    print(f"  recording: {size:.1f} bytes for each GPU operation with its call")
+
+
+def print_untraced_step(gpuwhy: str, workers: list[Worker]) -> None:
+    """Sets the step that the light level reports against that of the turns with no tool."""
+    plain = statistics.median(t for one in workers if one.tool == BASELINE for t in one.times)
+    reports = [final_report(gpuwhy, one) for one in workers if one.tool == LIGHT]
+    errors = [report["steps"]["untraced_ms"] / plain - 1 for report in reports]
+    each = " ".join(f"{error:+.1%}" for error in errors)
+    print(f"  steps.untraced_ms: {statistics.median(errors):+.1%}  ({each})")
 
 
 def print_table(workers: list[Worker], rounds: int) -> None:
@@ -141,16 +158,14 @@ def main() -> None:
         print(f"{options.case}, time for each step:")
         print_table(workers, options.rounds)
         sys.stdout.flush()
+        by_tool = {worker.tool: worker for worker in workers}
+        if "gpuwhy" in by_tool:
+            print_recording_size(gpuwhy, by_tool["gpuwhy"])
+        if LIGHT in by_tool and options.case in SUITE:
+            print_untraced_step(gpuwhy, workers)
         # The other profilers would take minutes to write what nobody reads.
-        ours = next((worker for worker in workers if worker.tool == "gpuwhy"), None)
         for worker in workers:
-            if worker is not ours:
-                worker.kill()
-        if ours is None:
-            return
-        ours.release()
-        size = bytes_per_operation(gpuwhy, ours.folder / "run.gpuwhy")
-        print(f"  recording: {size:.1f} bytes for each GPU operation with its call")
+            worker.kill()
 
 
 if __name__ == "__main__":
