@@ -25,6 +25,11 @@ class Simulation {
             int line = 1);
   // The same under a whole stack of functions and their files, outermost first.
   void work_in(Nanos time, std::initializer_list<std::pair<const char*, const char*>> stack);
+  // The process stands still, and no stack is sampled.
+  void suspend(Nanos time) {
+    trace().suspensions.push_back({now_, now_ + time});
+    now_ += time;
+  }
   void launch(const std::string& kernel, Nanos time, int stream = 0, std::int64_t blocks = 1000);
   // The next launch is for this operator, on that line of train.py.
   void label(const std::string& name, const std::string& inputs, int line = 1,

@@ -241,10 +241,13 @@ PhaseReports analyse_phases(const Classification& classes, const AnalysisOptions
   for (const Phase& phase : run.phases) loops += is_loop(phase.kind) ? phase.window.total() : 0;
   for (Phase& phase : run.phases) {
     reports.phases.push_back(with_tables(trace, timelines, whole, std::move(phase)));
-    if (trace.detail == Detail::traced) {
-      find_verdict(graph, scopes, tasks, options, loops, reports.phases.back());
+    Report& report = reports.phases.back();
+    if (report.kind == PhaseKind::suspended) {
+      report.breakdown[Cause::unknown] = static_cast<double>(report.window.total());
+    } else if (trace.detail == Detail::traced) {
+      find_verdict(graph, scopes, tasks, options, loops, report);
     } else {
-      find_coarse_verdict(classes, options, reports.phases.back());
+      find_coarse_verdict(classes, options, report);
     }
   }
   return reports;

@@ -270,6 +270,11 @@ struct Queued : GpuActivity {
   static constexpr int kTag = 37;
 };
 
+// A time in which the whole process stood still, as after Ctrl+Z. These may overlap.
+struct Suspension : Record<38> {
+  Field start, duration;
+};
+
 // How the name starts that a launch is given where no kernel's is known.
 constexpr const char* kUnnamedLaunch = "(launch ";
 

@@ -68,7 +68,8 @@ class RecordingReader {
            rec::Device, rec::Call, rec::CallTarget, rec::Range, rec::Memory, rec::Complete,
            rec::Frame, rec::Sample, rec::CallSite, rec::Library, rec::GpuReading, rec::CpuReading,
            rec::Tracing, rec::Leave, rec::Diagnosis, rec::Uncaptured, rec::Totals, rec::Failures,
-           rec::Label, rec::Labelling, rec::TensorTotals, rec::TensorHolding, rec::Instruction>();
+           rec::Label, rec::Labelling, rec::TensorTotals, rec::TensorHolding, rec::Instruction,
+           rec::Suspension>();
   }
 
   bool has_light_level() const { return windows_.has_light_level(); }
@@ -366,6 +367,10 @@ class RecordingReader {
     const Scope scope{name(record.path), name(record.inputs), ids().frame(record.frame)};
     modules[entry->second].push_back(
         {name(record.name), builder_.scope(scope), record.is_library != 0});
+  }
+
+  void take(const rec::Suspension& when) {
+    trace().suspensions.push_back(make_interval(when.start, when.duration));
   }
 
   void take(const rec::Labelling& when) {

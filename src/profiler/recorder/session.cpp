@@ -14,6 +14,7 @@
 #include "profiler/format/parts.hpp"
 #include "profiler/format/standby.hpp"
 #include "profiler/recorder/own_threads.hpp"
+#include "profiler/recorder/watched_sleep.hpp"
 
 namespace gpuwhy::recorder {
 namespace {
@@ -217,11 +218,14 @@ void Session::wake_writer() {
 void Session::flush_until_over() {
   std::unique_lock lock(mutex_);
   for (bool goes_on = true; goes_on;) {
-    changed_.wait_for(lock, std::chrono::nanoseconds(time_to_next_flush()),
-                      [&] { return requested_ > served_; });
+    const Nanos pause = std::max<Nanos>(0, time_to_next_flush());
+    // The sampler watches too, but may be off, or awake as the process stops.
+    const WatchedSleep sleep(pause);
+    changed_.wait_for(lock, std::chrono::nanoseconds(pause), [&] { return requested_ > served_; });
     const std::uint64_t ticket = requested_;
     const Ending ending = ending_;
     lock.unlock();
+    sleep.end(journal_);
     revise_plan(ending);
     const bool is_last = is_closing(ending);
     follow_plan();

@@ -17,6 +17,7 @@ constexpr std::size_t kShownEvents = 5;
 std::string state_of(const Report& phase) {
   if (phase.kind == PhaseKind::waiting) return "for requests, which is no fault";
   if (phase.kind == PhaseKind::labelling) return "the program's steps while they were labelled";
+  if (phase.kind == PhaseKind::suspended) return "as by Ctrl+Z, a debugger or a scheduler";
   if (!phase.window.steps) return {};
   return fmt::format(
       "{} of {}{}", count_of(phase.steps_in_run(), "step"), format_duration(*phase.mean_step),
@@ -27,7 +28,7 @@ void add_best_fix(const Report& phase, Page& page) {
   constexpr double kLeastSpeedup = 1.1;
   constexpr double kPhaseWorthAFix = 0.02;
   if (!phase.window.steps || phase.what_if.empty() ||
-      phase.phase_time() < kPhaseWorthAFix * phase.job_time)
+      phase.phase_time() < kPhaseWorthAFix * (phase.job_time - phase.unknown_time))
     return;
   const WhatIf& fix = phase.what_if.front();
   if (!fix.is_fix() || fix.unprofiled_speedup < kLeastSpeedup) return;

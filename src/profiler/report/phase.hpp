@@ -22,6 +22,7 @@ enum class PhaseKind {
   labelling,
   other,
   shutdown,
+  suspended,
   untraced
 };
 
@@ -47,6 +48,7 @@ constexpr auto kPhaseKinds = std::to_array<PhaseWords>({
     {PhaseKind::labelling, "labelling", "purple"},
     {PhaseKind::other, "other", "red"},
     {PhaseKind::shutdown, "shutdown", "grey"},
+    {PhaseKind::suspended, "suspended", "grey"},
     {PhaseKind::untraced, "untraced", "grey"},
 });
 static_assert(kPhaseKinds.size() == static_cast<std::size_t>(PhaseKind::untraced) + 1 &&
@@ -59,6 +61,9 @@ constexpr const PhaseWords& words_of(PhaseKind kind) {
 constexpr bool is_loop(PhaseKind kind) {
   return kind >= PhaseKind::training && kind <= PhaseKind::steps;
 }
+
+// The other phases say nothing of how the program uses the GPU.
+constexpr bool shows_program(PhaseKind kind) { return kind < PhaseKind::suspended; }
 
 enum class EventKind {
   warm_up,

@@ -307,7 +307,7 @@ struct Report {
   std::vector<Report> phases;  // in the order that they first occur
   std::vector<Event> events;   // longest first
   double job_time = 0;         // of all phases
-  double untraced_time = 0;    // the part of that of which nothing is known
+  double unknown_time = 0;     // the part of that which was not traced, or was suspended
 
   // Where the window has gaps: the time with only totals, and all the time that it stands for.
   Nanos uncaptured = 0;
@@ -347,12 +347,12 @@ struct Report {
   }
   // The gain over all that is known of the job, of a saving or of a speed-up of this phase.
   double job_gain_of(double saved) const {
-    return 1 / std::max(1e-3, 1 - share(saved, job_time - untraced_time));
+    return 1 / std::max(1e-3, 1 - share(saved, job_time - unknown_time));
   }
   double job_speedup(double speedup) const {
     const double set_aside =
         mean_step ? *mean_step * static_cast<double>(window.steps->set_aside) : 0;
-    return job_gain_of(std::min(job_time - untraced_time, phase_time() + set_aside) *
+    return job_gain_of(std::min(job_time - unknown_time, phase_time() + set_aside) *
                        (1 - 1 / speedup));
   }
   // An estimate, where the window has gaps. There must be steps.

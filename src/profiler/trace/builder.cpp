@@ -49,6 +49,7 @@ void shift_times(Trace& trace, Nanos origin) {
   if (trace.traced_windows) std::ranges::for_each(*trace.traced_windows, shift);
   std::ranges::for_each(trace.uncaptured, shift);
   std::ranges::for_each(trace.labelling, shift);
+  std::ranges::for_each(trace.suspensions, shift);
   const auto shift_points = [&](auto& points) {
     for (auto& point : points) point.time = make_interval(point.time, 0).start - origin;
     std::ranges::stable_sort(points, {}, [](const auto& point) { return point.time; });

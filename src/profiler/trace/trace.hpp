@@ -264,7 +264,8 @@ struct TraceSetting {
   std::vector<Frame> frames;
   std::vector<Scope> scopes;
   std::vector<std::vector<HloInstruction>> xla_modules;  // each in the order in which it runs
-  std::vector<Interval> labelling;  // where a recording has scopes, in any process
+  std::vector<Interval> labelling;    // where a recording has scopes, in any process
+  std::vector<Interval> suspensions;  // of any process
   std::vector<CpuReading> cpu;
   std::vector<Problem> problems;
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -49,6 +50,24 @@ def test_a_running_job_is_judged_as_from_its_start(gpuwhy, name, cause):
         (gpuwhy.folder / "stop").touch()
         whole.communicate()
     assert gpuwhy.report("whole.gpuwhy")["verdict"]["cause"] == report["verdict"]["cause"]
+
+
+@pytest.mark.parametrize("name", ["pytorch", "cupy"])
+def test_a_suspended_job_keeps_its_verdict(gpuwhy, name):
+    command = "profile", "--full", "-o", "run.gpuwhy", *PROGRAM, name
+    with gpuwhy.start(*command, start_new_session=True) as job:
+        assert job.stdout.readline() == "ready\n"
+        time.sleep(0.5)
+        os.killpg(job.pid, signal.SIGSTOP)
+        time.sleep(6)
+        os.killpg(job.pid, signal.SIGCONT)
+        time.sleep(0.5)
+        (gpuwhy.folder / "stop").touch()
+        print(*job.communicate())
+    report = gpuwhy.report("run.gpuwhy")
+    assert report["verdict"]["cause"] == CAUSES[name]
+    times = {phase["name"]: phase["total_ms"] for phase in report["phases"]}
+    assert times["suspended"] == pytest.approx(6000, abs=500)
 
 
 def test_all_ranks_are_attached_to(gpuwhy):

@@ -60,7 +60,7 @@ const Report& main_phase(const std::vector<Report>& phases) {
       main = &phase;
   }
   return main != nullptr ? *main : *std::ranges::max_element(phases, {}, [](const Report& phase) {
-    return phase.kind != PhaseKind::untraced ? phase.phase_time() : -1;
+    return shows_program(phase.kind) ? phase.phase_time() : -1;
   });
 }
 
@@ -104,17 +104,17 @@ Report join_phases(std::vector<Report> phases, const std::vector<Event>& events,
   std::ranges::stable_sort(phases, {}, [](const Report& phase) { return phase.window.start(); });
   name_phases(phases);
   double job_time = 0;
-  double untraced_time = 0;
+  double unknown_time = 0;
   std::vector<StallRow> stalls;
   for (Report& phase : phases) {
     job_time += phase.phase_time();
-    if (phase.kind == PhaseKind::untraced) untraced_time += phase.phase_time();
+    if (!shows_program(phase.kind)) unknown_time += phase.phase_time();
     const std::vector<StallRow> own = std::exchange(phase.stalls, {});
     stalls.insert(stalls.end(), own.begin(), own.end());
   }
   for (Report& phase : phases) {
     phase.job_time = job_time;
-    phase.untraced_time = untraced_time;
+    phase.unknown_time = unknown_time;
     if (phase.summary.empty()) phase.summary = summarise(phase);
   }
   Report report = wanted.empty() ? main_phase(phases) : phase_named(phases, wanted);

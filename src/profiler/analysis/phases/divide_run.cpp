@@ -5,6 +5,7 @@
 #include "profiler/analysis/phases/loop_kinds.hpp"
 #include "profiler/analysis/phases/no_loop.hpp"
 #include "profiler/analysis/phases/request_waits.hpp"
+#include "profiler/analysis/phases/suspensions.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -37,7 +38,8 @@ class RunDivider {
                                   ? std::vector<Loop>{}
                                   : find_loops(sequence_, tasks_.time_in(HostTask::compiling));
     name_loops(sequence_, loops);
-    waits_ = request_waits(sequence_, tasks_, loops);
+    take(PhaseKind::suspended, suspended_);
+    waits_ = request_waits(sequence_, tasks_, loops).plus(suspended_);
     take(PhaseKind::waiting, waits_);
     for (Loop& loop : loops) add_loop(loop);
     if (has_loop_) {
@@ -63,6 +65,9 @@ class RunDivider {
   // The part of a step at an end of the chunk that is not an end of the program.
   TimeSet ragged_ends(const Loop& loop, Boundary wanted) const {
     const Nanos longest = 2 * median(loop.steps.durations());
+    const auto is_short = [&](const Interval& part) {
+      return part.duration() - suspended_.overlap(part) <= longest;
+    };
     const Interval before{limits_.start, loop.steps.each.front().start};
     const Interval after{loop.steps.each.back().end, limits_.end};
     TimeSet ends;
@@ -70,9 +75,9 @@ class RunDivider {
     // start.
     const bool is_shifted = chunk_.opens == Boundary::program && !graph_.trace.covers_start &&
                             chunk_.closes == Boundary::cut;
-    if ((is_shifted ? Boundary::cut : chunk_.opens) == wanted && before.duration() <= longest)
+    if ((is_shifted ? Boundary::cut : chunk_.opens) == wanted && is_short(before))
       ends.append(before);
-    if (chunk_.closes == wanted && after.duration() <= longest) ends.append(after);
+    if (chunk_.closes == wanted && is_short(after)) ends.append(after);
     return ends;
   }
 
@@ -165,6 +170,7 @@ class RunDivider {
   const Chunk& chunk_;
   Interval limits_;
   TimeSet rest_;  // that no phase has yet
+  TimeSet suspended_ = suspended_time(graph_.trace);
   TimeSet waits_, unseen_, labelled_;
   RunPhases run_;
   std::vector<RareStep> rare_;

@@ -144,6 +144,11 @@ std::vector<Event> find_events(const DependencyGraph& graph, const HostTasks& ta
       usual += step->typical;
       warms_up = warms_up || step->warms_up;
     }
+    // A pause may cut a step in two.
+    if (step != rare.end() && step->start < stretch.end) {
+      usual += std::min(step->typical, step->overlap(stretch));
+      warms_up = warms_up || step->warms_up;
+    }
     const Nanos start = std::clamp(work.start, stretch.start, stretch.end);
     finder.add_stretch(stretch, {start, std::clamp(work.end, start, stretch.end)}, usual, warms_up);
   }

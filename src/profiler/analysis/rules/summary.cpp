@@ -150,6 +150,8 @@ std::string summarise(const Report& report) {
   if (report.kind == PhaseKind::waiting)
     return fmt::format("The program waits for requests for {}, which is no fault.",
                        format_duration(all));
+  if (report.kind == PhaseKind::suspended)
+    return fmt::format("The program was suspended for {}, as by Ctrl+Z.", format_duration(all));
   if (report.is_coarse()) return summarise_coarsely(report);
   return fmt::format("{}: {} works {} of {} ({}).{}{}", headline_of(report),
                      report.cause == Cause::sync || report.cause == Cause::gpu ? "the GPU" : "it",

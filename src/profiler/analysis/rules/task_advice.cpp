@@ -46,12 +46,12 @@ Change without_host_work(const Evidence& seen, const TimeSet& time) {
 
 void advise_on_events(Framework framework, Report& report) {
   constexpr double kNotableShare = 0.05;
+  const double job = report.job_time - report.time_in(PhaseKind::suspended);
   // Start-up does not grow with the job, so it should not make a recurring cost look small.
   const double running =
-      report.job_time - report.time_in(PhaseKind::start_up) - report.time_in(PhaseKind::shutdown);
+      job - report.time_in(PhaseKind::start_up) - report.time_in(PhaseKind::shutdown);
   for (Event& event : report.events) {
-    const double least =
-        event.count > 2 ? kNotableShare * running : 4 * kNotableShare * report.job_time;
+    const double least = event.count > 2 ? kNotableShare * running : 4 * kNotableShare * job;
     if (event.time < least) continue;
     std::tie(event.rule, event.advice) = advice_for(event, framework);
   }

@@ -29,6 +29,7 @@ bool is_worthwhile(const WhatIf& row) {
 
 Cause choose_cause(const Report& report) {
   if (report.kind == PhaseKind::waiting) return Cause::unused;
+  if (report.kind == PhaseKind::suspended) return Cause::unknown;
   if (report.kind == PhaseKind::start_up) return Cause::startup;
   const Breakdown& breakdown = report.breakdown;
   Cause largest = Cause::host;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "profiler/recorder/own_threads.hpp"
+#include "profiler/recorder/watched_sleep.hpp"
 
 namespace gpuwhy::recorder {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 constexpr Nanos kEarlyPeriod = 2 * kMillisecond;
 constexpr Nanos kLatePeriod = 10 * kMillisecond;
 constexpr Nanos kEarlyPhase = 30 * kSecond;
-// A longer pause means that the whole process stood still, as after Ctrl-Z.
+// A longer pause means that the whole process stood still, as after Ctrl+Z.
 constexpr Nanos kLongestPeriod = 100 * kMillisecond;
 
 constexpr Nanos kCallSitePeriod = 20 * kMillisecond;
@@ -88,8 +89,10 @@ void Sampler::run() {
     }
     const Nanos mean =
         previous - started < kEarlyPhase && !is_sparing_ ? kEarlyPeriod : kLatePeriod;
-    std::this_thread::sleep_for(
-        std::chrono::nanoseconds(mean / 2 + static_cast<Nanos>(jitter()) % mean));
+    const Nanos length = mean / 2 + static_cast<Nanos>(jitter()) % mean;
+    const WatchedSleep sleep(length);
+    std::this_thread::sleep_for(std::chrono::nanoseconds(length));
+    sleep.end(journal_);
     const Nanos now = monotonic_now();
     const Nanos period = std::min(now - std::exchange(previous, now), kLongestPeriod);
     const auto python_threads = python_ ? python_->threads() : std::vector<PythonStacks::Thread>{};
