@@ -68,8 +68,8 @@ def build(case: Case, programs: Path) -> Path:
     return programs / case.name
 
 
-def recorded_ms(words: list[str], gpuwhy: Path, recording: str) -> float | None:
-    return step_ms(words, [str(gpuwhy), "profile", "-f", "-o", recording])
+def recorded_ms(words: list[str], gpuwhy: Path, recording: str, *flags: str) -> float | None:
+    return step_ms(words, [str(gpuwhy), "profile", *flags, "-f", "-o", recording])
 
 
 def measure_fix(case: Case, program: Path, gpuwhy: Path | None, output: Path) -> Figures:
@@ -91,6 +91,11 @@ def measure_operators(case: Case, program: Path, gpuwhy: Path, output: Path) -> 
     return {"before_recorded_ms": time}
 
 
+def measure_lightly(case: Case, program: Path, gpuwhy: Path, output: Path) -> Figures:
+    recording = f"{output}/{case.name}-before.gpuwhy"
+    return {"before_recorded_ms": recorded_ms([str(program)], gpuwhy, recording, "--light")}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpuwhy", default=HERE.parent.parent / "build/bin/gpuwhy", type=Path)
@@ -99,6 +104,7 @@ def main() -> None:
     parser.add_argument(
         "--operators", action="store_true", help="no fixes, but torch.profiler's operators"
     )
+    parser.add_argument("--light", action="store_true", help="no fixes, and the light level")
     parser.add_argument("--half", type=int, choices=[1, 2], help="every other program")
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
@@ -107,7 +113,8 @@ def main() -> None:
     query = [gpuwhy, "status", "--query-gpu=name", "--format=csv,noheader"]
     card = subprocess.check_output(query, text=True).splitlines()[0]
     for module in "torch", "torch._dynamo", "torchvision", "lightning", "transformers.trainer":
-        importlib.import_module(module)
+        if not options.light:
+            importlib.import_module(module)
     with tempfile.TemporaryDirectory() as scratch:
         # The recordings keep their programs' paths, so those say nothing of this checkout.
         programs = Path(shutil.copytree(PROGRAMS, f"{scratch}/programs"))
@@ -118,6 +125,8 @@ def main() -> None:
             program = build(case, programs)
             if options.operators:
                 figures = measure_operators(case, program, gpuwhy, output)
+            elif options.light:
+                figures = measure_lightly(case, program, gpuwhy, output)
             else:
                 figures = measure_fix(case, program, None if options.plain else gpuwhy, output)
             (output / f"{case.name}.json").write_text(json.dumps({"gpu": card, **figures}) + "\n")
