@@ -5,6 +5,25 @@
 #include "base/strings.hpp"
 
 namespace gpuwhy {
+namespace {
+
+// The GPU is taken to keep an even pace until the wait ends, so it falls further and further behind.
+// A full queue holds the launches back instead, and from then on it lags by the wait's length.
+void spread_over(const Call& wait, const std::vector<GpuActivity*>& awaited) {
+  const Nanos first = awaited.front()->start;
+  const Nanos count = std::ssize(awaited);
+  Nanos done = 0;
+  for (GpuActivity* activity : awaited) {
+    ++done;
+    const Nanos at_even_pace = first + (wait.end - first) / count * done;
+    const Nanos delay =
+        std::clamp(at_even_pace - activity->start, wait.duration() / count * done, wait.duration());
+    activity->start += delay;
+    activity->end += delay;
+  }
+}
+
+}  // namespace
 
 void link_prefetches(Trace& trace) {
   constexpr std::int64_t kPage = 2 << 20;
@@ -40,11 +59,7 @@ void spread_over_waits(Trace& trace) {
     for (; next != trace.activities.end() && next->start <= call.start; ++next)
       queued[trace.process_of(*next)].push_back(&*next);
     auto& awaited = queued[trace.threads[call.thread].process];
-    for (std::size_t i = 0; call.duration() >= kShortestWait && i < awaited.size(); ++i) {
-      const Nanos delay = call.duration() / std::ssize(awaited) * static_cast<Nanos>(i + 1);
-      awaited[i]->start += delay;
-      awaited[i]->end += delay;
-    }
+    if (call.duration() >= kShortestWait && !awaited.empty()) spread_over(call, awaited);
     awaited.clear();
   }
 }

@@ -25,6 +25,22 @@ std::optional<double> busy_share(const Device& device, const TimeSet& window) {
   return time > 0 ? std::optional(busy / time) : std::nullopt;
 }
 
+// NVML averages over up to a second, so it blurs short steps, such as a server's, with the pauses
+// between them. If those launch nothing, all the work that it saw is the steps'.
+bool has_idle_pauses_to_blur_with(const Trace& trace, const TimeSet& window) {
+  std::vector<Nanos> lengths(window.parts().size());
+  std::ranges::transform(window.parts(), lengths.begin(), &Interval::duration);
+  if (lengths.size() < 3 || median(lengths) >= kSecond) return false;
+  std::int64_t own = 0;
+  std::int64_t all = 0;
+  for (const GpuActivity& activity : trace.activities) {
+    if (!activity.is_kernel() || !window.hull().holds(activity.start)) continue;
+    ++all;
+    own += window.holds(activity.start) ? 1 : 0;
+  }
+  return 20 * own > 19 * all;
+}
+
 // What the thread that drives the GPU did. Its waits for the GPU count as `gpu`.
 class HostView {
  public:
@@ -70,14 +86,19 @@ class HostView {
     return cause == Cause::host && dispatches && launches_ > 0 ? Cause::launch : cause;
   }
 
+  // Of the time in a model, what its launches cannot explain.
+  double beyond_dispatch(double time) const {
+    const double most =
+        std::max(launches_ * kSlowestLaunch, static_cast<double>(launching_.total()));
+    return std::max(0.0, seen_[Cause::launch] * share(time, seen_.total()) - most);
+  }
+
   Breakdown share_out(double time, double busy) const {
     Breakdown host;
     host.add(seen_, share(time, seen_.total()));
-    const double dispatch =
-        std::min(host[Cause::launch],
-                 std::max(launches_ * kSlowestLaunch, static_cast<double>(launching_.total())));
-    host[Cause::host] += host[Cause::launch] - dispatch;
-    host[Cause::launch] = dispatch;
+    const double beyond = beyond_dispatch(time);
+    host[Cause::host] += beyond;
+    host[Cause::launch] -= beyond;
     Breakdown blame;
     double idle = time - (blame[Cause::gpu] = busy * time);
     for (const Cause cause : {Cause::input, Cause::collective, Cause::host, Cause::launch})
@@ -102,10 +123,14 @@ void assign_coarse_blame(const Classification& classes, Report& report) {
   constexpr double kBusyEnoughToHide = 0.7;
   const auto time = static_cast<double>(report.window.total());
   const HostView host(classes, report.window);
+  const TimeSet measured = has_idle_pauses_to_blur_with(classes.trace, report.window)
+                               ? TimeSet(report.window.hull())
+                               : TimeSet(report.window);
   double devices = 0;
   Breakdown sum;
   for (DeviceReport& device : report.devices) {
-    const auto busy = busy_share(classes.trace.devices[device.device], report.window);
+    auto busy = busy_share(classes.trace.devices[device.device], measured);
+    if (busy) busy = std::min(1.0, *busy * share(static_cast<double>(measured.total()), time));
     if (!busy || (device.sensors.shared && *busy >= kBusyEnoughToHide)) continue;
     device.breakdown = host.share_out(time, *busy);
     sum.add(*device.breakdown);
@@ -116,14 +141,24 @@ void assign_coarse_blame(const Classification& classes, Report& report) {
   if (devices == 0) report.breakdown[Cause::unknown] = time;
 
   const Breakdown& seen = host.seen();
+  // This part of each sample in a model counts as host work.
+  const double moved =
+      share(host.beyond_dispatch(time), seen[Cause::launch] * share(time, seen.total()));
+  Breakdown sampled = seen;
+  sampled[Cause::host] += moved * seen[Cause::launch];
+  sampled[Cause::launch] *= 1 - moved;
   std::vector<WeightedSample> blamed;
-  for (const Sample* sample : host.samples()) {
-    const Cause cause = host.cause_of(*sample);
+  const auto blame = [&](const Sample* sample, Cause cause, double part) {
     // Without NVML, the lines are only where the host spent its time.
-    const double weight =
-        devices > 0 ? share(report.breakdown[cause], seen[cause]) : share(time, seen.total());
+    const double weight = part * (devices > 0 ? share(report.breakdown[cause], sampled[cause])
+                                              : share(time, seen.total()));
     if (cause != Cause::gpu && weight > 0)
       blamed.push_back({sample, cause, weight * static_cast<double>(sample->duration())});
+  };
+  for (const Sample* sample : host.samples()) {
+    const Cause cause = host.cause_of(*sample);
+    blame(sample, cause, cause == Cause::launch ? 1 - moved : 1);
+    if (cause == Cause::launch) blame(sample, Cause::host, moved);
   }
   report.locations = locate_samples(classes, blamed);
 }

@@ -81,9 +81,11 @@ bool is_part_of(const Candidate& inner, const Candidate& outer) {
   if (repeats < 2 || inner.with_wait > kNearlyAll ||
       static_cast<double>(outer.kernels) * outer.count() < inner.regular_kernels / 2)
     return false;
-  // Such a graph counts as one kernel, but may be most of the step.
-  if (std::min(outer.with_closed_graph, outer.regular) > kNearlyAll &&
-      inner.with_closed_graph <= 0.5)
+  // Such a graph counts as one kernel, but may be most of the step. Another thread may launch it,
+  // as in XLA, and so a few kernels early or late.
+  const double regular =
+      std::max(outer.regular, share(outer.regular_kernels, inner.regular_kernels));
+  if (std::min(outer.with_closed_graph, regular) > kNearlyAll && inner.with_closed_graph <= 0.5)
     return true;
   if (!outer.is_hosts()) return false;
   // Logging comes after a fixed number of steps, while a sequence may have any length.
