@@ -114,8 +114,11 @@ def print_recording_size(gpuwhy: str, worker: Worker) -> None:
 def print_untraced_step(gpuwhy: str, workers: list[Worker]) -> None:
     """Sets the step that the light level reports against that of the turns with no tool."""
     plain = statistics.median(t for one in workers if one.tool == BASELINE for t in one.times)
-    reports = [final_report(gpuwhy, one) for one in workers if one.tool == LIGHT]
-    errors = [report["steps"]["untraced_ms"] / plain - 1 for report in reports]
+    errors = []
+    for worker in (one for one in workers if one.tool == LIGHT):
+        loops = [phase for phase in final_report(gpuwhy, worker)["phases"] if phase["steps"]]
+        longest = max(loops, key=lambda phase: phase["total_ms"])
+        errors.append(longest["steps"]["untraced_ms"] / plain - 1)
     each = " ".join(f"{error:+.1%}" for error in errors)
     print(f"  steps.untraced_ms: {statistics.median(errors):+.1%}  ({each})")
 

@@ -7,8 +7,9 @@
 namespace gpuwhy {
 namespace {
 
-// The GPU is taken to keep an even pace until the wait ends, so it falls further and further behind.
-// A full queue holds the launches back instead, and from then on it lags by the wait's length.
+// The GPU is taken to keep an even pace until the wait ends, so it falls further and further
+// behind. A full queue holds the launches back instead, and from then on it lags by the wait's
+// length.
 void spread_over(const Call& wait, const std::vector<GpuActivity*>& awaited) {
   const Nanos first = awaited.front()->start;
   const Nanos count = std::ssize(awaited);

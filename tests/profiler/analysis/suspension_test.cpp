@@ -42,6 +42,18 @@ TEST(Suspension, ChangesNeitherTheVerdictNorTheStepNorTheGain) {
   }
 }
 
+TEST(Suspension, ThatRecursDoesNotMarkTheStep) {
+  Simulation gpu;
+  for (int step = 1; step <= 98; ++step) {
+    gpu.copy(ActivityKind::to_device, 1000, HostMemory::pinned);
+    gpu.launch("solve", 18_ms);
+    if (step % 7 != 0) continue;
+    gpu.synchronize();
+    gpu.suspend(1400_ms);
+  }
+  EXPECT_NEAR(analyse(gpu.recorded()).mean_step.value_or(0), 18_ms, 500_us);
+}
+
 TEST(Suspension, IsNoPartOfARunWithoutALoop) {
   Simulation gpu;
   gpu.launch("fill", 1_ms);

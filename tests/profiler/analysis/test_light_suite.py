@@ -1,16 +1,10 @@
 """The suite, recorded on a card at the light level, against its own timers and its labels."""
 
 import json
-import sys
-from pathlib import Path
 
 import pytest
-
-SUITE = Path(__file__).parents[3] / "benchmarks/suite"
-sys.path.insert(0, str(SUITE))
-
-from labels import CASES  # noqa: E402
-from score import is_right_line  # noqa: E402
+from labels import CASES, HERE
+from score import is_right_line
 
 # With no kernel's time, these causes cannot be told from what the host does round them.
 COARSER = {
@@ -28,8 +22,8 @@ OTHER_STEP = {"hf_generate", "jax_shapes"}
 
 
 def recorded(gpuwhy, name):
-    own_step = json.loads((SUITE / f"light/{name}.json").read_text())["before_recorded_ms"]
-    return gpuwhy.report(SUITE / f"light/{name}-before.gpuwhy"), own_step
+    own_step = json.loads((HERE / f"light/{name}.json").read_text())["before_recorded_ms"]
+    return gpuwhy.report(HERE / f"light/{name}-before.gpuwhy"), own_step
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

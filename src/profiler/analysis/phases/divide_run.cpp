@@ -5,7 +5,6 @@
 #include "profiler/analysis/phases/loop_kinds.hpp"
 #include "profiler/analysis/phases/no_loop.hpp"
 #include "profiler/analysis/phases/request_waits.hpp"
-#include "profiler/analysis/phases/suspensions.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -38,8 +37,8 @@ class RunDivider {
                                   ? std::vector<Loop>{}
                                   : find_loops(sequence_, tasks_.time_in(HostTask::compiling));
     name_loops(sequence_, loops);
-    take(PhaseKind::suspended, suspended_);
-    waits_ = request_waits(sequence_, tasks_, loops).plus(suspended_);
+    take(PhaseKind::suspended, sequence_.suspended());
+    waits_ = request_waits(sequence_, tasks_, loops).plus(sequence_.suspended());
     take(PhaseKind::waiting, waits_);
     for (Loop& loop : loops) add_loop(loop);
     if (has_loop_) {
@@ -66,7 +65,7 @@ class RunDivider {
   TimeSet ragged_ends(const Loop& loop, Boundary wanted) const {
     const Nanos longest = 2 * median(loop.steps.durations());
     const auto is_short = [&](const Interval& part) {
-      return part.duration() - suspended_.overlap(part) <= longest;
+      return part.duration() - sequence_.suspended().overlap(part) <= longest;
     };
     const Interval before{limits_.start, loop.steps.each.front().start};
     const Interval after{loop.steps.each.back().end, limits_.end};
@@ -170,7 +169,6 @@ class RunDivider {
   const Chunk& chunk_;
   Interval limits_;
   TimeSet rest_;  // that no phase has yet
-  TimeSet suspended_ = suspended_time(graph_.trace);
   TimeSet waits_, unseen_, labelled_;
   RunPhases run_;
   std::vector<RareStep> rare_;

@@ -1,5 +1,8 @@
 #include "profiler/analysis/phases/launch_sequence.hpp"
+
 #include <utility>
+
+#include "profiler/analysis/phases/suspensions.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -41,7 +44,10 @@ TimeSet time_compiling(const DependencyGraph& graph) {
 }  // namespace
 
 LaunchSequence::LaunchSequence(const DependencyGraph& graph, const Interval& limits)
-    : graph_(graph), limits_(limits), compiling_(time_compiling(graph)) {
+    : graph_(graph),
+      limits_(limits),
+      compiling_(time_compiling(graph)),
+      suspended_(suspended_time(graph.trace)) {
   const Trace& trace = graph.trace;
   const std::vector<Index>& all = graph.schedule.timelines[0].actions;
   totals_.reserve(all.size() + 1);
@@ -81,7 +87,7 @@ LaunchSequence::LaunchSequence(const DependencyGraph& graph, const Interval& lim
 LaunchTotals LaunchSequence::over(const Positions& span) const {
   const LaunchTotals& a = totals_[span.from];
   const LaunchTotals& b = totals_[span.to];
-  return {b.done - a.done,
+  return {b.done - a.done - (suspended_.empty() ? 0 : suspended_.overlap({a.done, b.done})),
           b.kernel_time - a.kernel_time,
           b.content - a.content,
           b.streams - a.streams,

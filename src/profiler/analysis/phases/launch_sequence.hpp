@@ -40,11 +40,13 @@ class LaunchSequence {
   const Interval& limits() const { return limits_; }
   // When the stacks show a compiler at work. The kernels that it tries out are not counted.
   const TimeSet& compiling() const { return compiling_; }
+  const TimeSet& suspended() const { return suspended_; }
   Index size() const { return size_of(actions_); }
   Index action_index(Index position) const { return actions_[position]; }
   const Action& action(Index position) const { return graph_.schedule.actions[actions_[position]]; }
 
   const LaunchTotals& before(Index position) const { return totals_[position]; }
+  // Its `done` is a duration, without any time for which the program was suspended.
   LaunchTotals over(const Positions& span) const;
   Index kernels_in(const Positions& span) const {
     return totals_[span.to].kernels - totals_[span.from].kernels;
@@ -68,7 +70,7 @@ class LaunchSequence {
  private:
   const DependencyGraph& graph_;
   Interval limits_;
-  TimeSet compiling_;
+  TimeSet compiling_, suspended_;
   std::vector<Index> actions_;
   std::vector<Index> kernels_;
   std::vector<LaunchTotals> totals_;  // one more than actions_
