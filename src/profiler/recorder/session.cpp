@@ -283,8 +283,11 @@ Nanos Session::time_to_next_flush() {
   // A young program's libraries are still looking the driver up, and each must be wrapped.
   const bool is_young = level_ == Level::light && now - began_ < 10 * kSecond;
   const bool is_urgent = (plan_.sample && level_ != Level::off) || plan_.is_over(now) || is_young;
-  Nanos pause = std::min(is_urgent ? kShortFlushPeriod : kFlushPeriod,
-                         journal_.windows().next_opening() - now);
+  // CUPTI holds a buffer back while one of its kernels runs. An even beat could keep step with the
+  // program's loop, and find one running every time.
+  const Nanos longest = is_urgent ? kShortFlushPeriod : kFlushPeriod;
+  const Nanos period = longest - static_cast<Nanos>(jitter_()) % (longest / 5);
+  Nanos pause = std::min(period, journal_.windows().next_opening() - now);
   if (const auto window = plan_.window_from(now); window && plan_.is_partial()) {
     const Nanos start = plan_.launched + window->start;
     pause = std::min(pause, (now < start ? start : plan_.launched + window->end) - now);

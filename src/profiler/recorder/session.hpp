@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <random>
 #include <string>
 
 #include "profiler/recorder/chosen_range.hpp"
@@ -78,6 +79,7 @@ class Session {
   // The window of the plan that was last seen, and the count of activities as it opened.
   Nanos window_start_ = -1;
   std::int64_t activities_before_ = 0;
+  std::minstd_rand jitter_;
 
   Journal journal_;
   StackSpool raw_stacks_;
