@@ -161,12 +161,15 @@ def main() -> None:
         print(f"{options.case}, time for each step:")
         print_table(workers, options.rounds)
         sys.stdout.flush()
+        # The other profilers would take minutes to write what nobody reads.
+        for worker in workers:
+            if worker.tool not in ("gpuwhy", LIGHT):
+                worker.kill()
         by_tool = {worker.tool: worker for worker in workers}
         if "gpuwhy" in by_tool:
             print_recording_size(gpuwhy, by_tool["gpuwhy"])
         if LIGHT in by_tool and options.case in SUITE:
             print_untraced_step(gpuwhy, workers)
-        # The other profilers would take minutes to write what nobody reads.
         for worker in workers:
             worker.kill()
 
