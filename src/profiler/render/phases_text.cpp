@@ -28,7 +28,7 @@ void add_best_fix(const Report& phase, Page& page) {
   constexpr double kLeastSpeedup = 1.1;
   constexpr double kPhaseWorthAFix = 0.02;
   if (!phase.window.steps || phase.what_if.empty() ||
-      phase.phase_time() < kPhaseWorthAFix * (phase.job_time - phase.unknown_time))
+      phase.phase_time() < kPhaseWorthAFix * phase.known_time())
     return;
   const WhatIf& fix = phase.what_if.front();
   if (!fix.is_fix() || fix.unprofiled_speedup < kLeastSpeedup) return;

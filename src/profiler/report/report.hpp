@@ -301,6 +301,7 @@ struct Report {
   std::optional<Ranks> ranks;
   std::optional<double> mean_step;      // where there are steps
   std::optional<double> untraced_step;  // the median, where the light level timed this loop
+  Breakdown certain_idle;  // the part of a coarse breakdown that the host's calls bear out
   std::optional<Crash> crash;
   bool underfills_gpu = false;  // most of the time is in long kernels with too few blocks
 
@@ -345,15 +346,15 @@ struct Report {
     for (const Report& one : phases) time += one.kind == wanted ? one.phase_time() : 0;
     return time;
   }
+  double known_time() const { return job_time - unknown_time; }
   // The gain over all that is known of the job, of a saving or of a speed-up of this phase.
   double job_gain_of(double saved) const {
-    return 1 / std::max(1e-3, 1 - share(saved, job_time - unknown_time));
+    return 1 / std::max(1e-3, 1 - share(saved, known_time()));
   }
   double job_speedup(double speedup) const {
     const double set_aside =
         mean_step ? *mean_step * static_cast<double>(window.steps->set_aside) : 0;
-    return job_gain_of(std::min(job_time - unknown_time, phase_time() + set_aside) *
-                       (1 - 1 / speedup));
+    return job_gain_of(std::min(known_time(), phase_time() + set_aside) * (1 - 1 / speedup));
   }
   // An estimate, where the window has gaps. There must be steps.
   std::int64_t steps_in_run() const {

@@ -1,8 +1,16 @@
 #pragma once
 
+#include <span>
+
 #include "profiler/trace/trace.hpp"
 
 namespace gpuwhy {
+
+template <class Event>
+std::span<const Event> starting_in(const std::vector<Event>& events, const Interval& when) {
+  return {std::ranges::lower_bound(events, when.start, {}, &Event::start),
+          std::ranges::lower_bound(events, when.end, {}, &Event::start)};
+}
 
 // Makes traces of stretches of a trace. Times, names, threads, streams and devices keep their
 // numbers. A slice has no allocations and no totals: those are facts of the whole.

@@ -42,6 +42,16 @@ TEST(Suspension, ChangesNeitherTheVerdictNorTheStepNorTheGain) {
   }
 }
 
+TEST(Suspension, DoesNotHideALongStartUp) {
+  Simulation gpu;
+  gpu.work(9000_ms);
+  for (int step = 0; step < 20; ++step) {
+    training_step(gpu);
+    if (step == 10) gpu.suspend(60'000_ms);
+  }
+  EXPECT_THAT(analyse(gpu.recorded()).summary, HasSubstr("Most of this run was start-up"));
+}
+
 TEST(Suspension, ThatRecursDoesNotMarkTheStep) {
   Simulation gpu;
   for (int step = 1; step <= 98; ++step) {

@@ -133,12 +133,6 @@ void thin_out(ChunkPlan& plan) {
   plan.is_broken = true;
 }
 
-template <class Event>
-std::span<const Event> starting_in(const std::vector<Event>& events, const Interval& when) {
-  return {std::ranges::lower_bound(events, when.start, {}, &Event::start),
-          std::ranges::lower_bound(events, when.end, {}, &Event::start)};
-}
-
 }  // namespace
 
 std::vector<Uncaptured> gaps_within(const Trace& trace, const Interval& limits) {

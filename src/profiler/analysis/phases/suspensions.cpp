@@ -1,15 +1,8 @@
 #include "profiler/analysis/phases/suspensions.hpp"
 
+#include "profiler/trace/slicer.hpp"
+
 namespace gpuwhy {
-namespace {
-
-template <class Event>
-Nanos first_start(const std::vector<Event>& events, const Interval& within) {
-  const auto first = std::ranges::lower_bound(events, within.start, {}, &Event::start);
-  return first != events.end() ? std::min(first->start, within.end) : within.end;
-}
-
-}  // namespace
 
 TimeSet suspended_time(const Trace& trace) {
   const TimeSet suspensions(trace.suspensions);
@@ -21,11 +14,12 @@ TimeSet suspended_time(const Trace& trace) {
   for (const Interval& suspension : suspensions.parts()) {
     // Threads do not all stop and go on at the same instant.
     const Nanos margin = suspension.duration() / 4;
-    const Interval rest{suspension.start + margin, suspension.end};
-    const Nanos end = first_start(trace.calls, rest);
+    const Interval middle{suspension.start + margin, suspension.end - margin};
     const bool another_process_ran =
-        std::min(end, first_start(trace.samples, rest)) < suspension.end - margin;
+        !starting_in(trace.calls, middle).empty() || !starting_in(trace.samples, middle).empty();
     if (another_process_ran) continue;
+    const auto early = starting_in(trace.calls, {middle.end, suspension.end});
+    const Nanos end = early.empty() ? suspension.end : early.front().start;
     for (; activity != trace.activities.end() && activity->start < end; ++activity)
       busy_until = std::max(busy_until, activity->end);
     if (busy_until < end) time.append({std::max(suspension.start, busy_until), end});

@@ -112,10 +112,10 @@ std::string note_on_start_up(const Report& report) {
   const double starting = report.time_in(PhaseKind::start_up);
   const double compiling = report.time_in(PhaseKind::compiling);
   if (!report.window.steps || !report.run || report.is_partial ||
-      2 * (starting + compiling) <= report.job_time)
+      2 * (starting + compiling) <= report.known_time())
     return {};
   return fmt::format(" Most of this run was {}.",
-                     10 * compiling < report.job_time
+                     10 * compiling < report.known_time()
                          ? fmt::format("start-up ({})", format_duration(starting))
                          : fmt::format("start-up ({}) and compiling ({})",
                                        format_duration(starting), format_duration(compiling)));
@@ -134,10 +134,11 @@ std::string summarise_coarsely(const Report& report) {
                        pace);
   }
   return fmt::format(
-      "Coarse verdict. {}: by NVML, it works {} of the time.{}{}",
+      "Coarse verdict. {}: by NVML, {} works {} of the time.{}{}",
       report.cause == Cause::gpu       ? "The GPU is the limit"
       : report.cause == Cause::unknown ? "The GPU waits, but it is not known for what"
                                        : headline_of(report),
+      report.cause == Cause::sync ? "the GPU" : "it",
       format_percent(share(report.breakdown[Cause::gpu], all)), pace, note_on_phase(report));
 }
 

@@ -46,7 +46,7 @@ Change without_host_work(const Evidence& seen, const TimeSet& time) {
 
 void advise_on_events(Framework framework, Report& report) {
   constexpr double kNotableShare = 0.05;
-  const double job = report.job_time - report.time_in(PhaseKind::suspended);
+  const double job = report.known_time();
   // Start-up does not grow with the job, so it should not make a recurring cost look small.
   const double running =
       job - report.time_in(PhaseKind::start_up) - report.time_in(PhaseKind::shutdown);
