@@ -184,12 +184,14 @@ void find_coarse_verdict(const Classification& classes, const AnalysisOptions& o
     if (activity.is_kernel() && report.window.holds(activity.start)) ++launches[activity.name];
   }
   for (const auto& [name, count] : launches) report.kernels.push_back({trace.names[name], count});
-  assign_coarse_blame(classes, report);
+  const HostView host(classes, report.window);
+  assign_coarse_blame(trace, host, report);
   for (const DeviceReport& device : report.devices)
     std::ranges::move(sensor_findings(device), std::back_inserter(report.findings));
   if (report.window.steps) report.untraced_step = median(report.window.steps->durations());
   report.profiler_cost = 0;
   report.cause = choose_cause(report);
+  report.locations = locate_coarsely(classes, host, report);
   report.record_next = what_to_record_next(trace, report);
   for (const OtherGpu& gpu : gpus_to_estimate(options))
     report.what_if.push_back(without_replay(gpu, std::nullopt));

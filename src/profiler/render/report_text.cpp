@@ -280,8 +280,10 @@ class ReportText {
       tones.push_back(Tone::faint);
     }
     if (rows.empty()) return;
+    const bool is_certain = !report_.is_coarse() || report_.cause == Cause::sync ||
+                            report_.cause == Cause::alloc || report_.cause == Cause::copy;
     page_.heading(report_.cause == Cause::unused ? "What ran instead"
-                  : report_.is_coarse()          ? "What the host does meanwhile" + scope()
+                  : !is_certain                  ? "What the host does meanwhile" + scope()
                                                  : "Where the GPU waits" + scope());
     page_.table(rows, ">>", tones);
   }

@@ -7,18 +7,9 @@ from labels import CASES, HERE
 from score import is_right_line
 
 # With no kernel's time, these causes cannot be told from what the host does round them.
-COARSER = {
-    "cupy_jacobi": "launch",
-    "logged_regression": "host",
-    "no_loop": "host",
-    "scratch_buffers": "unknown",
-    "streams": "unknown",
-    "tidy_autoencoder": "gpu",
-    "volume_segmenter": "unknown",
-}
-# One's own timer includes a stall that the report lists apart. The other compiles in every step,
-# and some steps' launches are taken for the compiler's.
-OTHER_STEP = {"hf_generate", "jax_shapes"}
+COARSER = {"cupy_jacobi": "launch", "no_loop": "host", "scratch_buffers": "unknown"}
+# One's own timer includes a stall that the report lists apart. The other's skips five quick steps.
+OTHER_STEP = {"hf_generate", "recompiles"}
 
 
 def recorded(gpuwhy, name):
@@ -35,6 +26,21 @@ def test_the_cause_the_step_and_the_line(gpuwhy, case):
     if case.lines and case.name not in COARSER:
         assert is_right_line(case, report)
     assert "suspended" not in [phase["name"] for phase in report["phases"]]
+
+
+def test_steps_between_compiles_add_up_to_the_programs_own_time(gpuwhy):
+    report, own_step = recorded(gpuwhy, "recompiles")
+    assert report["steps"]["count"] == 41
+    assert 41 * report["steps"]["mean_ms"] == pytest.approx(36 * own_step, rel=0.02)
+
+
+@pytest.mark.parametrize("name", ["accumulation", "managed_nbody", "tidy_autoencoder"])
+def test_the_gpus_share_of_a_short_loop_is_the_traced_one(gpuwhy, name):
+    def busy(report):
+        return report["breakdown_ms"]["gpu"] / sum(report["breakdown_ms"].values())
+
+    traced = gpuwhy.report(HERE / f"recordings/{name}-before.gpuwhy")
+    assert busy(recorded(gpuwhy, name)[0]) == pytest.approx(busy(traced), abs=0.02)
 
 
 @pytest.mark.parametrize("name", ["accumulation", "graphed_training", "resnet_epochs"])

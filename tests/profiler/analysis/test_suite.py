@@ -28,7 +28,7 @@ def test_its_lines_operators_and_flops(gpuwhy):
     output = subprocess.check_output([*command, "--gpuwhy", gpuwhy.path], **gpuwhy.options())
     rows = json.loads(output)
     assert sum(row["operator_error"] is not None for row in rows) == 17
-    # Its own timer includes compiles, which the report lists apart from the step.
+    # Its own timer skips five quick steps, which the report counts.
     assert [row["program"] for row in rows if abs(row["step_error"]) >= 0.05] == ["recompiles"]
     for row in rows:
         assert row["is_right"], row

@@ -1,14 +1,12 @@
 #include "profiler/analysis/attribute/coarse_blame.hpp"
 
+#include <utility>
+
 #include "profiler/analysis/attribute/locations.hpp"
-#include "profiler/analysis/graph/gaps.hpp"
 #include "profiler/analysis/numbers.hpp"
 
 namespace gpuwhy {
 namespace {
-
-// No framework takes longer over a launch. The rest of a model's time is work on the CPU.
-constexpr double kSlowestLaunch = 50 * kMicrosecond;
 
 // A reading stands for the time since the one before, of which most must be in the window.
 std::optional<double> busy_share(const Device& device, const TimeSet& window) {
@@ -25,8 +23,16 @@ std::optional<double> busy_share(const Device& device, const TimeSet& window) {
   return time > 0 ? std::optional(busy / time) : std::nullopt;
 }
 
-// NVML averages over up to a second, so it blurs short steps, such as a server's, with the pauses
-// between them. If those launch nothing, all the work that it saw is the steps'.
+// NVML averages over 1/6 s to 1 s, by the card, so a loop's first readings hold what came before
+// it.
+TimeSet settled_part(const TimeSet& loop) {
+  const Interval all = loop.hull();
+  return loop.minus(
+      Interval{all.start, all.start + std::clamp(all.duration() / 2, kSecond / 6, kSecond)});
+}
+
+// NVML also blurs short steps, such as a server's, with the pauses between them. If those launch
+// nothing, all the work that it saw is the steps'.
 bool has_idle_pauses_to_blur_with(const Trace& trace, const TimeSet& window) {
   std::vector<Nanos> lengths(window.parts().size());
   std::ranges::transform(window.parts(), lengths.begin(), &Interval::duration);
@@ -41,126 +47,98 @@ bool has_idle_pauses_to_blur_with(const Trace& trace, const TimeSet& window) {
   return 20 * own > 19 * all;
 }
 
-// What the thread that drives the GPU did. Its waits for the GPU count as `gpu`.
-class HostView {
- public:
-  HostView(const Classification& classes, const TimeSet& window) : stacks_(classes.stacks) {
-    const Trace& trace = classes.trace;
-    std::vector<Interval> waits, launches;
-    std::vector<Nanos> gaps;
-    Nanos last_end = 0;
-    for (const Call& call : trace.calls) {
-      if (!window.meets(call)) continue;
-      // A copy that returns at once is queued as a kernel is.
-      const bool is_launch =
-          issues_work(call.kind) &&
-          (call.kind != CallKind::copy || static_cast<double>(call.duration()) < kSlowestLaunch);
-      (is_launch ? launches : waits).push_back(call);
-      if (is_launch) gaps.push_back(call.start - last_end);
-      last_end = call.end;
-    }
-    launches_ = size_of(launches);
-    waiting_ = TimeSet(std::move(waits));
-    const Nanos longest_dispatch = dispatch_cost(gaps).limit;
-    for (std::size_t i = 0; i < launches.size(); ++i) {
-      if (gaps[i] > 0 && gaps[i] <= longest_dispatch) launches[i].start -= gaps[i];
-    }
-    launching_ = TimeSet(std::move(launches));
-    for (const Interval& part : window.parts()) {
-      stacks_.during(stacks_.busiest_thread(), part, [&](const Sample& sample, Nanos weight) {
-        seen_[cause_of(sample)] += static_cast<double>(weight);
-        samples_.push_back(&sample);
-      });
-    }
+// Without the waits, up to `most` of the host's own work would have run beside the GPU's.
+void blame_on_waits(double most, Breakdown& idle) {
+  const double own_work = idle[Cause::host] + idle[Cause::launch];
+  idle[Cause::sync] = std::min(most, own_work);
+  for (const Cause cause : {Cause::host, Cause::launch})
+    idle[cause] *= 1 - share(idle[Cause::sync], own_work);
+}
+
+// The part of `idle` in which the program had no kernel queued.
+Breakdown certain_idle(const HostView& host, double idle, double busy) {
+  // The light level does not see streams. If NVML is far busier than this allows, the host waited
+  // for one while another worked.
+  constexpr double kBelievable = 2;
+  const Breakdown& empty = host.with_empty_queue();
+  Breakdown certain;
+  if (empty.total() > kBelievable * idle) return certain;
+  certain.add(empty, std::min(1.0, share(idle, empty.total())));
+  blame_on_waits(std::min(host.hidden_by_waits(), busy), certain);
+  return certain;
+}
+
+Breakdown share_out(const HostView& host, const Breakdown& certain, double idle, double busy) {
+  Breakdown blame;
+  blame[Cause::gpu] = busy;
+  idle = std::max(0.0, idle - certain.total());
+  for (const Cause cause : {Cause::input, Cause::collective, Cause::host, Cause::launch}) {
+    const double used = certain.total() > 0 ? host.with_empty_queue()[cause] : 0;
+    idle -= blame[cause] = std::clamp(host.seen()[cause] - used, 0.0, idle);
   }
-
-  const std::vector<const Sample*>& samples() const { return samples_; }
-  const Breakdown& seen() const { return seen_; }
-
-  Cause cause_of(const Sample& sample) const {
-    if (waiting_.holds(sample.start)) return Cause::gpu;
-    if (launching_.holds(sample.start)) return Cause::launch;
-    const Cause cause = stacks_.cause_of(sample);
-    const StackFacts& stack = stacks_.facts(sample.frame);
-    const bool dispatches = stack.in_model || stack.in_backward || stack.in_optimiser;
-    return cause == Cause::host && dispatches && launches_ > 0 ? Cause::launch : cause;
-  }
-
-  // Of the time in a model, what its launches cannot explain.
-  double beyond_dispatch(double time) const {
-    const double most =
-        std::max(launches_ * kSlowestLaunch, static_cast<double>(launching_.total()));
-    return std::max(0.0, seen_[Cause::launch] * share(time, seen_.total()) - most);
-  }
-
-  Breakdown share_out(double time, double busy) const {
-    Breakdown host;
-    host.add(seen_, share(time, seen_.total()));
-    const double beyond = beyond_dispatch(time);
-    host[Cause::host] += beyond;
-    host[Cause::launch] -= beyond;
-    Breakdown blame;
-    double idle = time - (blame[Cause::gpu] = busy * time);
-    for (const Cause cause : {Cause::input, Cause::collective, Cause::host, Cause::launch})
-      idle -= blame[cause] = std::min(idle, host[cause]);
-    // The host was in a copy, an allocation or a wait for another GPU, or was not sampled.
-    blame[Cause::unknown] = idle;
-    return blame;
-  }
-
- private:
-  const Stacks& stacks_;
-  TimeSet waiting_, launching_;
-  double launches_ = 0;
-  Breakdown seen_;
-  std::vector<const Sample*> samples_;
-};
+  if (certain.total() > 0)
+    blame_on_waits(std::min(host.hidden_later(), busy - certain[Cause::sync]), blame);
+  blame.add(certain);
+  // The host was in a call that may have waited for kernels, or was not sampled.
+  blame[Cause::unknown] = idle;
+  return blame;
+}
 
 }  // namespace
 
-void assign_coarse_blame(const Classification& classes, Report& report) {
+void assign_coarse_blame(const Trace& trace, const HostView& host, Report& report) {
   // NVML counts every process's kernels, so a shared GPU that is this busy says nothing of ours.
   constexpr double kBusyEnoughToHide = 0.7;
   const auto time = static_cast<double>(report.window.total());
-  const HostView host(classes, report.window);
-  const TimeSet measured = has_idle_pauses_to_blur_with(classes.trace, report.window)
+  const TimeSet measured = has_idle_pauses_to_blur_with(trace, report.window)
                                ? TimeSet(report.window.hull())
                                : TimeSet(report.window);
   double devices = 0;
-  Breakdown sum;
+  Breakdown sum, certain_sum;
   for (DeviceReport& device : report.devices) {
-    auto busy = busy_share(classes.trace.devices[device.device], measured);
+    auto busy = busy_share(trace.devices[device.device],
+                           report.window.steps ? settled_part(measured) : measured);
     if (busy) busy = std::min(1.0, *busy * share(static_cast<double>(measured.total()), time));
     if (!busy || (device.sensors.shared && *busy >= kBusyEnoughToHide)) continue;
-    device.breakdown = host.share_out(time, *busy);
+    const double working = *busy * time;
+    Breakdown certain = certain_idle(host, time - working, working);
+    device.breakdown = share_out(host, certain, time - working, working);
+    // A host that waits in every step never runs far ahead, so all its work can hold the GPU up.
+    if (const auto& steps = report.window.steps;
+        certain.total() > 0 && steps && host.turns() + 1 >= steps->count()) {
+      certain = *device.breakdown;
+      certain[Cause::gpu] = certain[Cause::unknown] = 0;
+    }
     sum.add(*device.breakdown);
+    certain_sum.add(certain);
     ++devices;
   }
-  report.breakdown = {};
+  report.breakdown = report.certain_idle = {};
   report.breakdown.add(sum, share(1, devices));
+  report.certain_idle.add(certain_sum, share(1, devices));
   if (devices == 0) report.breakdown[Cause::unknown] = time;
+}
 
-  const Breakdown& seen = host.seen();
-  // This part of each sample in a model counts as host work.
-  const double moved =
-      share(host.beyond_dispatch(time), seen[Cause::launch] * share(time, seen.total()));
-  Breakdown sampled = seen;
-  sampled[Cause::host] += moved * seen[Cause::launch];
-  sampled[Cause::launch] *= 1 - moved;
+std::vector<Location> locate_coarsely(const Classification& classes, const HostView& host,
+                                      const Report& report) {
+  // Without NVML, the lines are only where the host spent its time.
+  const bool is_blind = report.breakdown[Cause::unknown] >= report.breakdown.total();
+  Breakdown blame = is_blind ? host.seen() : report.breakdown;
+  if (is_blind) blame[Cause::sync] = blame[Cause::copy] = blame[Cause::alloc] = 0;
+  // As in a full report, what a wait exposed goes to the code that then ran unless it is the
+  // verdict.
+  if (report.cause != Cause::sync) blame[Cause::host] += std::exchange(blame[Cause::sync], 0);
   std::vector<WeightedSample> blamed;
-  const auto blame = [&](const Sample* sample, Cause cause, double part) {
-    // Without NVML, the lines are only where the host spent its time.
-    const double weight = part * (devices > 0 ? share(report.breakdown[cause], sampled[cause])
-                                              : share(time, seen.total()));
-    if (cause != Cause::gpu && weight > 0)
-      blamed.push_back({sample, cause, weight * static_cast<double>(sample->duration())});
-  };
-  for (const Sample* sample : host.samples()) {
-    const Cause cause = host.cause_of(*sample);
-    blame(sample, cause, cause == Cause::launch ? 1 - moved : 1);
-    if (cause == Cause::launch) blame(sample, Cause::host, moved);
+  Breakdown sampled;
+  for (const auto& [sample, seen, time] : host.parts()) {
+    const bool drains = report.cause == Cause::sync && host.is_in_wait_that_empties_queue(*sample);
+    if (seen == Cause::sync && !drains) continue;
+    blamed.push_back({sample, drains ? Cause::sync : seen, time});
+    sampled[blamed.back().cause] += time;
   }
-  report.locations = locate_samples(classes, blamed);
+  for (WeightedSample& one : blamed) one.time *= share(blame[one.cause], sampled[one.cause]);
+  std::erase_if(blamed, [](const WeightedSample& one) { return one.time <= 0; });
+  return locate_samples(classes, blamed);
 }
 
 }  // namespace gpuwhy

@@ -115,6 +115,7 @@ class WindowJoiner {
     whole_.profiler_cost = 0;
     for (std::size_t i = 0; i < reports_.size(); ++i) {
       whole_.breakdown.add(reports_[i]->breakdown, weights_[i]);
+      whole_.certain_idle.add(reports_[i]->certain_idle, weights_[i]);
       *whole_.profiler_cost += weights_[i] * reports_[i]->profiler_cost.value_or(0);
     }
     for (DeviceReport& device : whole_.devices) join_device(device);

@@ -167,12 +167,13 @@ class RankJoiner {
   void average(const RankWaits& waits) {
     const double each =
         static_cast<double>(whole_.window.total()) / static_cast<double>(analysed_.size());
-    whole_.breakdown = {};
+    whole_.breakdown = whole_.certain_idle = {};
     whole_.profiler_cost = 0;
     for (std::size_t i = 0; i < analysed_.size(); ++i) {
       const Report& own = analysed_[i]->report;
       for (const auto& words : kCauses)
         whole_.breakdown[words.cause] += each * share_of(own, words.cause);
+      whole_.certain_idle.add(own.certain_idle, share(each, own.breakdown.total()));
       *whole_.profiler_cost += each * share(own.profiler_cost.value_or(0), own.breakdown.total());
       RankRow& row = ranks_.rows[analysed_[i] - results_.data()];
       row.waiting = waits.waiting[i];

@@ -1,0 +1,163 @@
+// Simulated runs as the light level would see them, against the same runs traced.
+#include <functional>
+#include <random>
+
+#include "profiler/trace/inferred_work.hpp"
+#include "support/training_runs.hpp"
+
+namespace gpuwhy::testing {
+namespace {
+
+// Each reading is the mean of the `blur` before it.
+std::vector<GpuReading> nvml_readings(const Trace& trace, Nanos blur) {
+  std::vector<Interval> kernels;
+  std::ranges::copy_if(trace.activities, std::back_inserter(kernels), &GpuActivity::is_kernel);
+  const TimeSet busy(std::move(kernels));
+  std::vector<GpuReading> readings;
+  for (Nanos time = 0; time < trace.span.end; time += 100_ms) {
+    readings.push_back({.time = time,
+                        .busy = static_cast<double>(busy.overlap({time - blur, time})) /
+                                static_cast<double>(blur)});
+  }
+  return readings;
+}
+
+// Outside any named work, the stack is the program's first.
+std::vector<Sample> sampled_stacks(const Trace& trace, Nanos period) {
+  std::vector<Sample> samples;
+  for (Nanos time = 0; time + period < trace.span.end; time += period) {
+    const auto work = std::ranges::upper_bound(trace.samples, time, {}, &Sample::end);
+    const bool is_named = work != trace.samples.end() && work->holds(time);
+    samples.push_back(is_named ? *work : trace.samples.front());
+    static_cast<Interval&>(samples.back()) = {time, time + period};
+  }
+  return samples;
+}
+
+Trace at_light_level(Trace trace, Nanos blur = 200_ms) {
+  trace.devices.front().readings = nvml_readings(trace, blur);
+  trace.samples = sampled_stacks(trace, 1013_us);
+  trace.stacks_are_sampled = true;
+  trace.detail = Detail::light;
+  for (GpuActivity& activity : trace.activities) {
+    activity.start = trace.calls[activity.call].end;
+    activity.end = activity.start + 100;
+  }
+  spread_over_waits(trace);
+  std::ranges::stable_sort(trace.activities, {}, &GpuActivity::start);
+  return trace;
+}
+
+// Each step has 8 ms of kernels, and then `rest`.
+Trace loop_with(const std::function<void(Simulation&)>& rest, Nanos length = 3000_ms) {
+  Simulation gpu;
+  gpu.work(1000_ms, "main", "train.py");
+  while (gpu.end() < 1000_ms + length) {
+    for (const char* name : {"a", "b", "c", "d"}) gpu.launch(name, 2_ms);
+    rest(gpu);
+  }
+  gpu.synchronize();
+  return gpu.recorded();
+}
+
+double share_of(const Report& report, Cause cause) {
+  return report.breakdown[cause] / report.breakdown.total();
+}
+
+TEST(CoarseVerdict, IsTheFullOneEvenWhereTheGpuIsMostlyBusy) {
+  const std::pair<Cause, void (*)(Simulation&, Nanos)> stalls[] = {
+      {Cause::sync, [](Simulation& gpu, Nanos time) { gpu.work(time, "log", "train.py"); }},
+      {Cause::input, [](Simulation& gpu, Nanos time) { gpu.work(time, "load_batch", "train.py"); }},
+      {Cause::alloc, [](Simulation& gpu, Nanos time) { gpu.allocate(time); }},
+      {Cause::copy, [](Simulation& gpu, Nanos time) {
+         gpu.copy(ActivityKind::to_device, 10 * time, HostMemory::pageable);
+       }}};
+  std::minstd_rand random(1);
+  for (int round = 0; round < 24; ++round) {
+    const auto& stall = stalls[round % 4];
+    const Nanos time = std::uniform_int_distribution<Nanos>(1500_us, 7_ms)(random);
+    SCOPED_TRACE(::testing::Message() << words_of(stall.first).id << " for " << time << " ns");
+    const Trace trace = loop_with([&](Simulation& gpu) {
+      gpu.synchronize();
+      stall.second(gpu, time);
+    });
+    const Report full = analyse(trace);
+    const Report coarse = analyse(at_light_level(trace));
+    EXPECT_EQ(full.cause, stall.first);
+    EXPECT_EQ(coarse.cause, stall.first);
+    EXPECT_NEAR(coarse.breakdown.total(), static_cast<double>(coarse.window.total()), 1);
+    for (const auto& words : kCauses)
+      EXPECT_NEAR(share_of(coarse, words.cause), share_of(full, words.cause), 0.02) << words.id;
+  }
+}
+
+TEST(CoarseVerdict, IsTheSameInChunks) {
+  const Trace trace = at_light_level(loop_with(
+      [](Simulation& gpu) {
+        gpu.synchronize();
+        gpu.allocate(2_ms);
+      },
+      9000_ms));
+  EXPECT_EQ(cause_of(analyse(trace, {.largest_whole = 1000})), "alloc");
+}
+
+TEST(CoarseVerdict, WorkThatNoWaitCouldHideIsTheHosts) {
+  const Trace trace = loop_with([](Simulation& gpu) {
+    gpu.synchronize();
+    gpu.work(30_ms, "log", "train.py");
+  });
+  EXPECT_EQ(cause_of(analyse(at_light_level(trace))), "host");
+}
+
+TEST(CoarseVerdict, WorkBesideTheGpusIsNoFault) {
+  const Trace trace = loop_with([](Simulation& gpu) {
+    gpu.work(6_ms, "load_batch", "train.py");
+    gpu.synchronize();
+  });
+  EXPECT_EQ(cause_of(analyse(at_light_level(trace))), "gpu");
+}
+
+TEST(CoarseVerdict, AWaitForOneStreamDoesNotMakeABusyGpuIdle) {
+  Trace trace = at_light_level(loop_with([](Simulation& gpu) {
+    gpu.synchronize();
+    gpu.work(8_ms, "log", "train.py");
+  }));
+  for (GpuReading& reading : trace.devices.front().readings) reading.busy = 0.85;
+  EXPECT_EQ(cause_of(analyse(trace)), "gpu");
+}
+
+TEST(CoarseVerdict, IdleTimeWithinAWaitIsNotCalledHealthy) {
+  const Trace trace = loop_with([](Simulation& gpu) {
+    gpu.copy(ActivityKind::to_host, 50 * 2500_us, HostMemory::pinned);
+    gpu.synchronize();
+  });
+  EXPECT_EQ(cause_of(analyse(at_light_level(trace))), "unknown");
+}
+
+TEST(CoarseVerdict, LeavesOutReadingsThatHoldTheTimeBeforeTheLoop) {
+  const auto busy_for = [](Nanos length, Nanos blur) {
+    return analyse(
+        at_light_level(loop_with([](Simulation& gpu) { gpu.synchronize(); }, length), blur));
+  };
+  EXPECT_GT(share_of(busy_for(500_ms, 200_ms), Cause::gpu), 0.97);
+  EXPECT_GT(share_of(busy_for(2200_ms, 1000_ms), Cause::gpu), 0.97);
+  EXPECT_EQ(cause_of(busy_for(150_ms, 200_ms)), "unknown");
+}
+
+TEST(Steps, AreFoundWhereTheyFallBetweenTwoSamplesOfACompiler) {
+  Simulation gpu;
+  gpu.work(500_ms, "main", "train.py");
+  for (int step = 0; step < 40; ++step) {
+    gpu.work_in(203_ms, {{"main", "/app/train.py"},
+                         {"_compile", "/site-packages/torch/_dynamo/convert_frame.py"}});
+    for (const char* name : {"a", "b", "c", "d"}) gpu.launch(name, 1_ms);
+    gpu.synchronize();
+  }
+  Trace trace = gpu.recorded();
+  trace.samples = sampled_stacks(trace, 10_ms);
+  trace.stacks_are_sampled = true;
+  EXPECT_NEAR(analyse(trace).mean_step.value_or(0), 207_ms, 1_ms);
+}
+
+}  // namespace
+}  // namespace gpuwhy::testing
