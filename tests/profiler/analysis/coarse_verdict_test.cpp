@@ -126,6 +126,16 @@ TEST(CoarseVerdict, AWaitForOneStreamDoesNotMakeABusyGpuIdle) {
   EXPECT_EQ(cause_of(analyse(trace)), "gpu");
 }
 
+TEST(CoarseVerdict, AHelpersAllocationsAreNotWhatTheGpuWaitsFor) {
+  const Trace trace = loop_with([](Simulation& gpu) {
+    gpu.synchronize();
+    gpu.use_thread(2);
+    gpu.allocate(4_ms);
+    gpu.use_thread(1);
+  });
+  EXPECT_EQ(analyse(at_light_level(trace)).breakdown[Cause::alloc], 0);
+}
+
 TEST(CoarseVerdict, IdleTimeWithinAWaitIsNotCalledHealthy) {
   const Trace trace = loop_with([](Simulation& gpu) {
     gpu.copy(ActivityKind::to_host, 50 * 2500_us, HostMemory::pinned);

@@ -23,8 +23,7 @@ std::optional<double> busy_share(const Device& device, const TimeSet& window) {
   return time > 0 ? std::optional(busy / time) : std::nullopt;
 }
 
-// NVML averages over 1/6 s to 1 s, by the card, so a loop's first readings hold what came before
-// it.
+// NVML averages over 1/6 s to 1 s, by the card, so a loop's first readings hold earlier time.
 TimeSet settled_part(const TimeSet& loop) {
   const Interval all = loop.hull();
   return loop.minus(
@@ -125,8 +124,7 @@ std::vector<Location> locate_coarsely(const Classification& classes, const HostV
   const bool is_blind = report.breakdown[Cause::unknown] >= report.breakdown.total();
   Breakdown blame = is_blind ? host.seen() : report.breakdown;
   if (is_blind) blame[Cause::sync] = blame[Cause::copy] = blame[Cause::alloc] = 0;
-  // As in a full report, what a wait exposed goes to the code that then ran unless it is the
-  // verdict.
+  // As in a full report, a wait gets the time that it exposed only where that is the verdict.
   if (report.cause != Cause::sync) blame[Cause::host] += std::exchange(blame[Cause::sync], 0);
   std::vector<WeightedSample> blamed;
   Breakdown sampled;

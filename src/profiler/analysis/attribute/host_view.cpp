@@ -1,5 +1,7 @@
 #include "profiler/analysis/attribute/host_view.hpp"
 
+#include <set>
+
 #include "profiler/analysis/graph/gaps.hpp"
 #include "profiler/analysis/numbers.hpp"
 
@@ -25,17 +27,8 @@ struct EmptyQueue : Interval {
   Interval wait;
 };
 
-// With more than one GPU or process, a wait says nothing of the others' queues.
-std::vector<EmptyQueue> find_empty_queues(const Trace& trace, const Interval& within) {
-  std::vector<bool> launches(trace.threads.size());
-  const GpuActivity* first = nullptr;
-  for (const GpuActivity& activity : trace.activities) {
-    if (!activity.is_kernel() || activity.call == kNone || !within.holds(activity.start)) continue;
-    if (first == nullptr) first = &activity;
-    if (activity.device != first->device || trace.process_of(activity) != trace.process_of(*first))
-      return {};
-    launches[trace.calls[activity.call].thread] = true;
-  }
+std::vector<EmptyQueue> find_empty_queues(const Trace& trace, const std::vector<bool>& launches,
+                                          const Interval& within) {
   std::vector<EmptyQueue> found;
   const Call* wait = nullptr;
   for (const Call& call : trace.calls) {
@@ -63,10 +56,19 @@ bool queues_transfers(const Trace& trace, const TimeSet& window) {
 }  // namespace
 
 HostView::HostView(const Classification& classes, const TimeSet& window)
-    : stacks_(classes.stacks), window_(window) {
-  sort_calls(classes.trace);
+    : stacks_(classes.stacks), window_(window), thread_launches_(classes.trace.threads.size()) {
+  const Trace& trace = classes.trace;
+  std::set<std::pair<Index, Index>> queues;
+  for (const GpuActivity& activity : trace.activities) {
+    if (!activity.is_kernel() || activity.call == kNone || !window.hull().holds(activity.start))
+      continue;
+    queues.insert({trace.process_of(activity), activity.device});
+    thread_launches_[trace.calls[activity.call].thread] = true;
+  }
+  sort_calls(trace);
   take_samples();
-  measure_empty_queue(classes.trace);
+  // With more than one GPU or process, a wait says nothing of the others' queues.
+  if (queues.size() == 1) measure_empty_queue(trace);
 }
 
 void HostView::sort_calls(const Trace& trace) {
@@ -77,6 +79,12 @@ void HostView::sort_calls(const Trace& trace) {
   std::vector<std::pair<bool, bool>> queued(trace.threads.size(), {true, false});
   for (const Call& call : trace.calls) {
     if (!window_.meets(call)) continue;
+    // A framework's helper may wait for the GPU on the program's behalf. What else a helper does,
+    // such as pinning memory, holds up no launch.
+    if (!thread_launches_[call.thread]) {
+      if (is_wait(call.kind) || is_blocking_copy(call)) waits.push_back(call);
+      continue;
+    }
     auto& [has_kernel, has_copy] = queued[call.thread];
     if (is_memory_call(call.kind)) {
       allocations.push_back(call);
@@ -142,7 +150,7 @@ void HostView::take_samples() {
 }
 
 void HostView::measure_empty_queue(const Trace& trace) {
-  const std::vector<EmptyQueue> queues = find_empty_queues(trace, window_.hull());
+  const std::vector<EmptyQueue> queues = find_empty_queues(trace, thread_launches_, window_.hull());
   TimeSet empty;
   for (const EmptyQueue& queue : queues) {
     empty.append(queue);

@@ -23,8 +23,7 @@ class HostView {
   const Breakdown& with_empty_queue() const { return with_empty_queue_; }
   // How much of that time the waits before it could have hidden, had the host gone on instead.
   double hidden_by_waits() const { return hidden_by_waits_; }
-  // And how much of the time up to the next wait. None if queued copies may be what the GPU idles
-  // for.
+  // And how much of the time up to the next wait. None if the GPU may idle for queued copies.
   double hidden_later() const { return hidden_later_; }
   // How often the host waited for all its work. None, too, if it queued copies.
   Index turns() const { return turns_; }
@@ -40,6 +39,7 @@ class HostView {
 
   const Stacks& stacks_;
   const TimeSet& window_;
+  std::vector<bool> thread_launches_;
   TimeSet waiting_, copying_, allocating_, launching_, draining_;
   double launches_ = 0;
   Index turns_ = 0;
