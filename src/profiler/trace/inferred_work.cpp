@@ -48,19 +48,16 @@ void link_prefetches(Trace& trace) {
 }
 
 void spread_over_waits(Trace& trace) {
-  // A wait for a GPU that is idle already is shorter.
-  constexpr Nanos kShortestWait = 50 * kMicrosecond;
   std::vector<bool> launches(trace.threads.size());
   std::vector<std::vector<GpuActivity*>> queued(trace.process_count);
   auto next = trace.activities.begin();
   for (const Call& call : trace.calls) {
     if (issues_work(call.kind)) launches[call.thread] = true;
-    if (!launches[call.thread] || !(is_wait(call.kind) || call.kind == CallKind::copy)) continue;
-    if (call.kind == CallKind::copy && call.duration() < kShortestWait) continue;
+    if (!launches[call.thread] || !(is_wait(call.kind) || is_blocking_copy(call))) continue;
     for (; next != trace.activities.end() && next->start <= call.start; ++next)
       queued[trace.process_of(*next)].push_back(&*next);
     auto& awaited = queued[trace.threads[call.thread].process];
-    if (call.duration() >= kShortestWait && !awaited.empty()) spread_over(call, awaited);
+    if (call.duration() >= kShortestBlockingCall && !awaited.empty()) spread_over(call, awaited);
     awaited.clear();
   }
 }

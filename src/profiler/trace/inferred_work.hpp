@@ -5,6 +5,14 @@
 
 namespace gpuwhy {
 
+// A wait for a GPU that is idle already is shorter.
+constexpr Nanos kShortestBlockingCall = 50 * kMicrosecond;
+
+// A copy that returns at once is queued as a kernel is.
+inline bool is_blocking_copy(const Call& call) {
+  return call.kind == CallKind::copy && call.duration() >= kShortestBlockingCall;
+}
+
 // A migration of managed memory has no correlation. One of whole pages is the last prefetch's,
 // unless a kernel that was launched after that has started.
 void link_prefetches(Trace& trace);

@@ -4,6 +4,7 @@
 
 #include "profiler/analysis/attribute/locations.hpp"
 #include "profiler/analysis/numbers.hpp"
+#include "profiler/trace/slicer.hpp"
 
 namespace gpuwhy {
 namespace {
@@ -38,8 +39,8 @@ bool has_idle_pauses_to_blur_with(const Trace& trace, const TimeSet& window) {
   if (lengths.size() < 3 || median(lengths) >= kSecond) return false;
   std::int64_t own = 0;
   std::int64_t all = 0;
-  for (const GpuActivity& activity : trace.activities) {
-    if (!activity.is_kernel() || !window.hull().holds(activity.start)) continue;
+  for (const GpuActivity& activity : starting_in(trace.activities, window.hull())) {
+    if (!activity.is_kernel()) continue;
     ++all;
     own += window.holds(activity.start) ? 1 : 0;
   }

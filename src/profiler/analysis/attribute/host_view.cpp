@@ -4,17 +4,14 @@
 
 #include "profiler/analysis/graph/gaps.hpp"
 #include "profiler/analysis/numbers.hpp"
+#include "profiler/trace/inferred_work.hpp"
+#include "profiler/trace/slicer.hpp"
 
 namespace gpuwhy {
 namespace {
 
 // No framework takes longer over a launch. The rest of a model's time is work on the CPU.
 constexpr Nanos kSlowestLaunch = 50 * kMicrosecond;
-
-// A copy that returns at once is queued as a kernel is.
-bool is_blocking_copy(const Call& call) {
-  return call.kind == CallKind::copy && call.duration() >= kSlowestLaunch;
-}
 
 // Not a wait for an event, which is how a program keeps some work queued. Freeing waits for all.
 bool empties_queue(const Call& call) {
@@ -45,7 +42,8 @@ std::vector<EmptyQueue> find_empty_queues(const Trace& trace, const std::vector<
 
 // Nothing tells how long such a copy holds up the kernels behind it.
 bool queues_transfers(const Trace& trace, const TimeSet& window) {
-  return std::ranges::any_of(trace.activities, [&](const GpuActivity& activity) {
+  const auto work = starting_in(trace.activities, window.hull());
+  return std::ranges::any_of(work, [&](const GpuActivity& activity) {
     if (!activity.is_transfer() || activity.call == kNone || !window.holds(activity.start))
       return false;
     const Index next = std::min(activity.call + 1, size_of(trace.calls) - 1);
@@ -59,9 +57,8 @@ HostView::HostView(const Classification& classes, const TimeSet& window)
     : stacks_(classes.stacks), window_(window), thread_launches_(classes.trace.threads.size()) {
   const Trace& trace = classes.trace;
   std::set<std::pair<Index, Index>> queues;
-  for (const GpuActivity& activity : trace.activities) {
-    if (!activity.is_kernel() || activity.call == kNone || !window.hull().holds(activity.start))
-      continue;
+  for (const GpuActivity& activity : starting_in(trace.activities, window.hull())) {
+    if (!activity.is_kernel() || activity.call == kNone) continue;
     queues.insert({trace.process_of(activity), activity.device});
     thread_launches_[trace.calls[activity.call].thread] = true;
   }

@@ -15,6 +15,12 @@ struct Positions {
   Index to = 0;
 };
 
+// A hash whose sums tell one set of numbers from another.
+inline std::uint64_t scrambled(Index number) {
+  const std::uint64_t spread = (static_cast<std::uint64_t>(number) + 1) * 0x9e3779b97f4a7c15U;
+  return spread ^ (spread >> 29);
+}
+
 // Totals over the actions before a position, or between two.
 struct LaunchTotals {
   Nanos done = 0;  // when their GPU work had ended
