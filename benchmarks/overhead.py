@@ -6,7 +6,7 @@ against the same round's turn with no tool.
 """
 
 import argparse
-import atexit
+import contextlib
 import json
 import os
 import shutil
@@ -40,7 +40,7 @@ def steps_in_a_turn(case: str) -> int:
 class Worker:
     def __init__(self, tool: str, command: list[str], folder: Path) -> None:
         self.tool = tool
-        self.folder = folder
+        self.folder = folder.resolve()
         self.times: list[float] = []
         for name in ("answers", "requests"):
             os.mkfifo(folder / name)
@@ -48,8 +48,13 @@ class Worker:
             self.process = subprocess.Popen(
                 command, cwd=folder, stdout=log, stderr=log, start_new_session=True
             )
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
         # A stopped one would keep its share of the GPU for ever.
-        atexit.register(self.kill)
+        self.kill()
 
     def connect(self) -> None:
         self.answers = (self.folder / "answers").open()
@@ -72,9 +77,12 @@ class Worker:
         self.process.wait()
 
     def kill(self) -> None:
-        if self.process.poll() is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait()
+        """Goes by the working directory, since nsys starts the program in a session of its own."""
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "cwd").readlink() == self.folder:
+                    os.kill(int(process.name), signal.SIGKILL)
+        self.process.wait()
 
 
 def commands(gpuwhy: str, nsys: str | None, case: str) -> dict[str, list[str]]:
@@ -146,9 +154,9 @@ def main() -> None:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("out of time"))
     gpuwhy = str(options.gpuwhy.resolve())
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as running:
         workers = [
-            Worker(tool, command, Path(tempfile.mkdtemp(dir=scratch)))
+            running.enter_context(Worker(tool, command, Path(tempfile.mkdtemp(dir=scratch))))
             for _ in range(options.copies)
             for tool, command in commands(gpuwhy, options.nsys, options.case).items()
             if tool in [BASELINE, *(options.only or [tool])]
@@ -170,8 +178,6 @@ def main() -> None:
             print_recording_size(gpuwhy, by_tool["gpuwhy"])
         if LIGHT in by_tool and options.case in SUITE:
             print_untraced_step(gpuwhy, workers)
-        for worker in workers:
-            worker.kill()
 
 
 if __name__ == "__main__":
