@@ -37,16 +37,26 @@ def steps_in_a_turn(case: str) -> int:
     return max(1, round(TURN_MS / float(times["before_plain_ms"])))
 
 
+def send(groups: set[int], number: int) -> None:
+    for group in groups:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, number)
+
+
 class Worker:
     def __init__(self, tool: str, command: list[str], folder: Path) -> None:
         self.tool = tool
-        self.folder = folder.resolve()
+        self.folder = folder
         self.times: list[float] = []
         for name in ("answers", "requests"):
             os.mkfifo(folder / name)
         with (folder / "log").open("w") as log:
             self.process = subprocess.Popen(
-                command, cwd=folder, stdout=log, stderr=log, start_new_session=True
+                ["env", f"WORKER={folder}", *command],
+                cwd=folder,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
             )
 
     def __enter__(self) -> "Worker":
@@ -56,32 +66,41 @@ class Worker:
         # A stopped one would keep its share of the GPU for ever.
         self.kill()
 
+    def groups_of(self, program: str = "") -> set[int]:
+        """nsys starts the program and its agent in sessions of their own."""
+        groups = set()
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                environment = (process / "environ").read_bytes().split(b"\0")
+                is_wanted = (process / "cmdline").read_bytes().startswith(program.encode())
+                if is_wanted and f"WORKER={self.folder}".encode() in environment:
+                    groups.add(os.getpgid(int(process.name)))
+        return groups
+
     def connect(self) -> None:
         self.answers = (self.folder / "answers").open()
         self.requests = (self.folder / "requests").open("w")
+        self.groups = {self.process.pid, *self.groups_of(sys.executable)}
         self.take_turn(1)
         self.times.clear()
 
     def take_turn(self, steps: int) -> None:
-        os.killpg(self.process.pid, signal.SIGCONT)
+        send(self.groups, signal.SIGCONT)
         print(steps, file=self.requests, flush=True)
         if not (answer := self.answers.readline()):
             status = self.process.wait()
             sys.exit(f"{self.tool} ended with {status}:\n{(self.folder / 'log').read_text()}")
         self.times.append(float(answer))
-        os.killpg(self.process.pid, signal.SIGSTOP)
+        send(self.groups, signal.SIGSTOP)
 
     def release(self) -> None:
-        os.killpg(self.process.pid, signal.SIGCONT)
+        send(self.groups, signal.SIGCONT)
         self.requests.close()
         self.process.wait()
 
     def kill(self) -> None:
-        """Goes by the working directory, since nsys starts the program in a session of its own."""
-        for process in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if (process / "cwd").readlink() == self.folder:
-                    os.kill(int(process.name), signal.SIGKILL)
+        self.process.kill()
+        send(self.groups_of(), signal.SIGKILL)
         self.process.wait()
 
 
