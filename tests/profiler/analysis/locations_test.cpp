@@ -81,6 +81,15 @@ TEST(Input, SaysWhetherMoreWorkersWouldHelp) {
               HasSubstr("persistent_workers"));
 }
 
+TEST(Input, DoesNotRuleOutWorkersForCoresThatOpenMpMaySpinOn) {
+  Trace trace = waiting_in("__next__", kLoader, ThreadState::running, 0.1);
+  EXPECT_THAT(input_advice(trace), HasSubstr("try DataLoader(num_workers=N)"));
+  trace.cpu.back().cores = 1;
+  EXPECT_THAT(input_advice(trace), HasSubstr("would not help"));
+  EXPECT_THAT(input_advice(waiting_in("__next__", kLoader, ThreadState::runnable, 0.1)),
+              HasSubstr("would not help"));
+}
+
 TEST(UsersCode, IsWhatIsNeitherLibraryNorRuntime) {
   EXPECT_TRUE(is_users_code({"f", "/home/a/torch/train.py"}));
   EXPECT_TRUE(is_users_code({"f", "models/gpt.py"}));

@@ -68,7 +68,14 @@ std::string input_advice(const Evidence& seen) {
     return "The thread waits for the disk. Read ahead in the background, or move the data to "
            "faster storage; more workers help only if the disk has more to give.";
   }
-  if (wait.for_core > 0.3 || (idle && *idle < 0.75)) {
+  const bool cores_are_full = idle && *idle < 0.75;
+  const bool loads_alone = wait.in_data_loader > 0.3 && wait.for_workers <= 0.5;
+  if (cores_are_full && loads_alone && wait.for_core <= 0.3 && graph.trace.cpu.back().cores >= 2) {
+    return "The launching thread loads it itself, so try DataLoader(num_workers=N). Every core was "
+           "in use, but perhaps only by PyTorch's own threads, which spin while they wait. A run "
+           "with OMP_NUM_THREADS=1 shows how many are free.";
+  }
+  if (wait.for_core > 0.3 || cores_are_full) {
     return "More loader workers would not help: no core is free. Make the preparation cheaper, "
            "cache its results, move it to the GPU, or get more cores.";
   }
