@@ -73,6 +73,11 @@ void Simulation::launch(const std::string& kernel, Nanos time, int stream, std::
   call("cudaLaunchKernel", std::max(now_, room) + kCall);
 }
 
+void Simulation::launch_graph(const std::string& name, Nanos time) {
+  enqueue(GpuActivity{.name = builder_.name(name)}, time, 0);
+  call("cudaGraphLaunch", now_ + kCall);
+}
+
 void Simulation::label(const std::string& name, const std::string& inputs, int line,
                        bool backward) {
   const Index frame =

@@ -31,6 +31,8 @@ class Simulation {
     now_ += time;
   }
   void launch(const std::string& kernel, Nanos time, int stream = 0, std::int64_t blocks = 1000);
+  // As the light level sees it: one activity, whatever it holds.
+  void launch_graph(const std::string& name, Nanos time);
   // The next launch is for this operator, on that line of train.py.
   void label(const std::string& name, const std::string& inputs, int line = 1,
              bool backward = false);

@@ -2,51 +2,10 @@
 #include <functional>
 #include <random>
 
-#include "profiler/trace/inferred_work.hpp"
-#include "support/training_runs.hpp"
+#include "support/light_level.hpp"
 
 namespace gpuwhy::testing {
 namespace {
-
-// Each reading is the mean of the `blur` before it.
-std::vector<GpuReading> nvml_readings(const Trace& trace, Nanos blur) {
-  std::vector<Interval> kernels;
-  std::ranges::copy_if(trace.activities, std::back_inserter(kernels), &GpuActivity::is_kernel);
-  const TimeSet busy(std::move(kernels));
-  std::vector<GpuReading> readings;
-  for (Nanos time = 0; time < trace.span.end; time += 100_ms) {
-    readings.push_back({.time = time,
-                        .busy = static_cast<double>(busy.overlap({time - blur, time})) /
-                                static_cast<double>(blur)});
-  }
-  return readings;
-}
-
-// Outside any named work, the stack is the program's first.
-std::vector<Sample> sampled_stacks(const Trace& trace, Nanos period) {
-  std::vector<Sample> samples;
-  for (Nanos time = 0; time + period < trace.span.end; time += period) {
-    const auto work = std::ranges::upper_bound(trace.samples, time, {}, &Sample::end);
-    const bool is_named = work != trace.samples.end() && work->holds(time);
-    samples.push_back(is_named ? *work : trace.samples.front());
-    static_cast<Interval&>(samples.back()) = {time, time + period};
-  }
-  return samples;
-}
-
-Trace at_light_level(Trace trace, Nanos blur = 200_ms) {
-  trace.devices.front().readings = nvml_readings(trace, blur);
-  trace.samples = sampled_stacks(trace, 1013_us);
-  trace.stacks_are_sampled = true;
-  trace.detail = Detail::light;
-  for (GpuActivity& activity : trace.activities) {
-    activity.start = trace.calls[activity.call].end;
-    activity.end = activity.start + 100;
-  }
-  spread_over_waits(trace);
-  std::ranges::stable_sort(trace.activities, {}, &GpuActivity::start);
-  return trace;
-}
 
 // Each step has 8 ms of kernels, and then `rest`.
 Trace loop_with(const std::function<void(Simulation&)>& rest, Nanos length = 3000_ms) {
@@ -154,19 +113,30 @@ TEST(CoarseVerdict, LeavesOutReadingsThatHoldTheTimeBeforeTheLoop) {
   EXPECT_EQ(cause_of(busy_for(150_ms, 200_ms)), "unknown");
 }
 
-TEST(Steps, AreFoundWhereTheyFallBetweenTwoSamplesOfACompiler) {
-  Simulation gpu;
-  gpu.work(500_ms, "main", "train.py");
-  for (int step = 0; step < 40; ++step) {
-    gpu.work_in(203_ms, {{"main", "/app/train.py"},
-                         {"_compile", "/site-packages/torch/_dynamo/convert_frame.py"}});
-    for (const char* name : {"a", "b", "c", "d"}) gpu.launch(name, 1_ms);
+TEST(CoarseVerdict, JudgesALoopTooShortForNvmlOnlyIfTheGpuIsMostlyIdle) {
+  std::minstd_rand random(1);
+  const auto between = [&](Nanos low, Nanos high) {
+    return std::uniform_int_distribution<Nanos>(low, high)(random);
+  };
+  const auto cause = [&](Nanos kernel, Nanos length, Nanos blur, Nanos shutdown) {
+    Simulation gpu;
+    gpu.work(between(1000_ms, 1100_ms), "main", "train.py");
+    for (const Nanos start = gpu.now(); gpu.end() < start + length;) {
+      for (const char* name : {"a", "b", "c", "d"}) gpu.launch(name, kernel);
+    }
     gpu.synchronize();
+    gpu.work(shutdown);
+    gpu.release(10_us);
+    return cause_of(analyse(at_light_level(gpu.recorded(), blur)));
+  };
+  for (int round = 0; round < 12; ++round) {
+    const Nanos length = between(80_ms, 160_ms);
+    const Nanos blur = between(170_ms, 1000_ms);
+    SCOPED_TRACE(::testing::Message() << length << " ns, in averages of " << blur);
+    EXPECT_EQ(cause(2_us, length, blur, 1300_ms), "launch");
+    // However little of its work the readings have shown by the program's end.
+    EXPECT_EQ(cause(100_us, length, blur, between(0, 1300_ms)), "unknown");
   }
-  Trace trace = gpu.recorded();
-  trace.samples = sampled_stacks(trace, 10_ms);
-  trace.stacks_are_sampled = true;
-  EXPECT_NEAR(analyse(trace).mean_step.value_or(0), 207_ms, 1_ms);
 }
 
 }  // namespace

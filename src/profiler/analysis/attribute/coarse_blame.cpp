@@ -3,49 +3,11 @@
 #include <utility>
 
 #include "profiler/analysis/attribute/locations.hpp"
+#include "profiler/analysis/attribute/nvml_busy.hpp"
 #include "profiler/analysis/numbers.hpp"
-#include "profiler/trace/slicer.hpp"
 
 namespace gpuwhy {
 namespace {
-
-// A reading stands for the time since the one before, of which most must be in the window.
-std::optional<double> busy_share(const Device& device, const TimeSet& window) {
-  double busy = 0;
-  double time = 0;
-  for (std::size_t i = 1; i < device.readings.size(); ++i) {
-    const Interval period{device.readings[i - 1].time, device.readings[i].time};
-    const Nanos within = window.overlap(period);
-    const std::optional<double> reading = device.readings[i].busy;
-    if (!reading || 2 * within < period.duration()) continue;
-    busy += std::min(1.0, *reading) * static_cast<double>(within);
-    time += static_cast<double>(within);
-  }
-  return time > 0 ? std::optional(busy / time) : std::nullopt;
-}
-
-// NVML averages over 1/6 s to 1 s, by the card, so a loop's first readings hold earlier time.
-TimeSet settled_part(const TimeSet& loop) {
-  const Interval all = loop.hull();
-  return loop.minus(
-      Interval{all.start, all.start + std::clamp(all.duration() / 2, kSecond / 6, kSecond)});
-}
-
-// NVML also blurs short steps, such as a server's, with the pauses between them. If those launch
-// nothing, all the work that it saw is the steps'.
-bool has_idle_pauses_to_blur_with(const Trace& trace, const TimeSet& window) {
-  std::vector<Nanos> lengths(window.parts().size());
-  std::ranges::transform(window.parts(), lengths.begin(), &Interval::duration);
-  if (lengths.size() < 3 || median(lengths) >= kSecond) return false;
-  std::int64_t own = 0;
-  std::int64_t all = 0;
-  for (const GpuActivity& activity : starting_in(trace.activities, window.hull())) {
-    if (!activity.is_kernel()) continue;
-    ++all;
-    own += window.holds(activity.start) ? 1 : 0;
-  }
-  return 20 * own > 19 * all;
-}
 
 // Without the waits, up to `most` of the host's own work would have run beside the GPU's.
 void blame_on_waits(double most, Breakdown& idle) {
@@ -90,15 +52,10 @@ void assign_coarse_blame(const Trace& trace, const HostView& host, Report& repor
   // NVML counts every process's kernels, so a shared GPU that is this busy says nothing of ours.
   constexpr double kBusyEnoughToHide = 0.7;
   const auto time = static_cast<double>(report.window.total());
-  const TimeSet measured = has_idle_pauses_to_blur_with(trace, report.window)
-                               ? TimeSet(report.window.hull())
-                               : TimeSet(report.window);
   double devices = 0;
   Breakdown sum, certain_sum;
   for (DeviceReport& device : report.devices) {
-    auto busy = busy_share(trace.devices[device.device],
-                           report.window.steps ? settled_part(measured) : measured);
-    if (busy) busy = std::min(1.0, *busy * share(static_cast<double>(measured.total()), time));
+    const auto busy = busy_by_nvml(trace, trace.devices[device.device], report.window);
     if (!busy || (device.sensors.shared && *busy >= kBusyEnoughToHide)) continue;
     const double working = *busy * time;
     Breakdown certain = certain_idle(host, time - working, working);
