@@ -49,5 +49,7 @@ struct StepSizes {
 
 // As many kernels as a step may launch beyond the usual, to log say.
 constexpr Index extra_kernels(Index usual) { return std::max(4, usual / 2); }
+// So many launches of graphs whose kernels were not traced are no small extra, but may be steps.
+constexpr Index kFewestReplays = 8;
 
 }  // namespace gpuwhy

@@ -23,6 +23,7 @@ LaunchTotals total_of(const LaunchSequence& sequence, const std::vector<Position
     total.kernel_time += own.kernel_time;
     total.kernels += own.kernels;
     total.gemms += own.gemms;
+    total.closed_graphs += own.closed_graphs;
     total.set_ups += std::min(1, own.set_ups);
   }
   return total;
@@ -34,7 +35,8 @@ void close_small_gaps(const LaunchSequence& sequence, const Stretches& stretches
   for (std::size_t i = 1; i < loop.launches.size(); ++i) {
     const Positions gap{loop.launches[i - 1].to, loop.launches[i].from};
     const auto stretch = std::ranges::upper_bound(stretches, gap.to, {}, &Positions::to);
-    if (stretch->from <= gap.from && sequence.kernels_in(gap) <= most)
+    if (stretch->from <= gap.from && sequence.kernels_in(gap) <= most &&
+        sequence.over(gap).closed_graphs < kFewestReplays)
       loop.launches[i].from = gap.from;
   }
 }
@@ -74,7 +76,8 @@ bool only_sets_up(const LaunchSequence& sequence, const TimeSet& compiling, cons
   const Nanos later = sequence.over({loop.launches.back().to, sequence.size()}).kernel_time;
   if (own.set_ups * 2 > size_of(loop.launches) || 2 * building > own.done)
     return 2 * later > own.kernel_time;
-  return own.gemms == 0 && !loop.steps.from_markers && later > 10 * own.kernel_time;
+  return own.gemms == 0 && own.closed_graphs == 0 && !loop.steps.from_markers &&
+         later > 10 * own.kernel_time;
 }
 
 // A loop that is found in two rounds, as when its steps have two sizes, is one.
@@ -117,12 +120,17 @@ void drop_minor(const LaunchSequence& sequence, std::vector<Loop>& loops) {
 bool explain_most_work(const LaunchSequence& sequence, const std::vector<Loop>& loops) {
   Index first = sequence.size();
   Nanos kernel_time = 0;
+  Nanos replaying = 0;
   for (const Loop& loop : loops) {
     first = std::min(first, loop.launches.front().from);
-    kernel_time += total_of(sequence, loop.launches).kernel_time;
+    const LaunchTotals own = total_of(sequence, loop.launches);
+    kernel_time += own.kernel_time;
+    // Such a graph counts as one kernel, whatever it holds, so only the clock can weigh it.
+    if (own.closed_graphs > 0) replaying += own.done;
   }
   if (!sequence.graph().trace.covers_start) first = 0;
-  return 2 * kernel_time >= sequence.over({first, sequence.size()}).kernel_time;
+  const LaunchTotals all = sequence.over({first, sequence.size()});
+  return 2 * kernel_time >= all.kernel_time || 2 * replaying > all.done;
 }
 
 }  // namespace

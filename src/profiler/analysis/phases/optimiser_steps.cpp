@@ -20,9 +20,10 @@ struct Update {
 };
 
 // The optimiser's kernels come in bursts, with no pass of a model between them. A pass shows by its
-// matmuls, or if it has none, by its length.
+// matmuls or a graph that may hide them, or if it has none, by its length.
 std::vector<Update> updates_in(const LaunchSequence& sequence, const Positions& stretch) {
   constexpr Index kLongestBreak = 32;
+  const Trace& trace = sequence.graph().trace;
   const KernelKinds& kinds = sequence.graph().kernel_kinds;
   std::vector<Update> updates;
   const Index other_kernel = sequence.over(stretch).gemms > 0 ? 0 : 1;
@@ -31,8 +32,11 @@ std::vector<Update> updates_in(const LaunchSequence& sequence, const Positions& 
        number < sequence.before(stretch.to).kernels; ++number) {
     const GpuActivity& kernel = sequence.kernel(number);
     if (kinds.role_of(kernel.name) != KernelRole::optimiser) {
-      since =
-          is_gemm(kinds.of(kernel)) ? kLongestBreak : std::min(since + other_kernel, kLongestBreak);
+      const bool is_closed_graph = trace.detail != Detail::traced && kernel.call != kNone &&
+                                   trace.calls[kernel.call].kind == CallKind::graph_launch;
+      since = is_gemm(kinds.of(kernel)) || is_closed_graph
+                  ? kLongestBreak
+                  : std::min(since + other_kernel, kLongestBreak);
       continue;
     }
     const Index end = sequence.position_after(number + 1);
@@ -84,6 +88,17 @@ std::size_t period_of(const std::vector<Update>& updates, Key Update::*key, std:
   return 1;
 }
 
+// A graph may hold whole steps, whose updates the light level cannot see. Its replays are no part
+// of an eager pass that follows them, such as that of an epoch's short last batch.
+Positions without_replays(const LaunchSequence& sequence, const Positions& step) {
+  if (sequence.over(step).closed_graphs < kFewestReplays) return step;
+  Index end = step.to;
+  while (sequence.over({end - 1, end}).closed_graphs == 0) --end;
+  const bool pass_is_eager =
+      sequence.over({step.from, end}).gemms == 0 && sequence.over({end, step.to}).gemms > 0;
+  return pass_is_eager ? Positions{end, step.to} : step;
+}
+
 }  // namespace
 
 std::optional<Loop> optimiser_steps(const LaunchSequence& sequence, const Stretches& stretches,
@@ -100,7 +115,7 @@ std::optional<Loop> optimiser_steps(const LaunchSequence& sequence, const Stretc
     // Counted from the end, since the run's last update ends a step.
     Index from = stretch.from;
     for (std::size_t i = (updates.size() + period - 1) % period; i < updates.size(); i += period) {
-      loop.launches.push_back({from, updates[i].end});
+      loop.launches.push_back(without_replays(sequence, {from, updates[i].end}));
       from = updates[i].end;
     }
   }

@@ -4,6 +4,8 @@
 //   launches   A B C   A B C   A B C   X Y
 //   mark B       [B C  A][B C  A]
 //   steps     [A B C] [A B C] [A B C]
+#include <unordered_map>
+
 #include "profiler/analysis/phases/periods.hpp"
 
 namespace gpuwhy {
@@ -13,12 +15,18 @@ namespace {
 std::vector<std::vector<Index>> runs_of_like_spans(const LaunchSequence& sequence,
                                                    const std::vector<Positions>& spans,
                                                    const StepSizes& sizes) {
-  // The last with the usual size, as the first may be warming up.
-  const auto model = std::find_if(spans.rbegin(), spans.rend(), [&](const Positions& span) {
-    return sequence.kernels_in(span) == sizes.usual;
-  });
-  const std::vector<Index> names = sequence.names_in(*model);
-  const std::uint64_t content = sequence.over(*model).content;
+  // The commonest with the usual size. Among equals the last, as the first may be warming up.
+  std::unordered_map<std::uint64_t, Index> repeats;
+  Index most = 0;
+  Positions model;
+  for (const Positions& span : spans) {
+    const LaunchTotals step = sequence.over(span);
+    if (step.kernels != sizes.usual || ++repeats[step.content] < most) continue;
+    most = repeats[step.content];
+    model = span;
+  }
+  const std::vector<Index> names = sequence.names_in(model);
+  const std::uint64_t content = sequence.over(model).content;
   std::vector<std::vector<Index>> runs;
   for (const Positions& span : spans) {
     const LaunchTotals step = sequence.over(span);

@@ -130,8 +130,11 @@ class PeriodFinder {
              one.score > kNearTie * chosen->score;
     });
     if (marked != nullptr) chosen = marked;
-    if (const auto* outer =
-            best_of(candidates, [&](auto& one) { return is_part_of(*chosen, one); }))
+    // The move up may overshoot, to the steps between two log lines.
+    const Candidate* const part = chosen;
+    while (const auto* outer = best_of(candidates, [&](const Candidate& one) {
+             return is_part_of(*part, one) && (chosen == part || is_made_of(*chosen, one));
+           }))
       chosen = outer;
     return Period{*chosen->spans, !chosen->is_hosts(), chosen->may_be_inner_loop()};
   }
@@ -188,6 +191,8 @@ class PeriodFinder {
       const GpuActivity& kernel = sequence_.kernel(sequence_.before(position).kernels);
       add(MarkKind::kernel, kernel.name, 0);
       add(MarkKind::sized_kernel, kernel.name, kernel.size);
+      // A step's graph gets a new name whenever it is built again, as for a new shape.
+      if (own.closed_graphs > 0) add(MarkKind::kernel, kNone, 0);
     } else if (own.transfers > 0) {
       add(MarkKind::call, -static_cast<int>(first.kind), first.size);
     }
