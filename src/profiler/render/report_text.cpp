@@ -189,9 +189,11 @@ class ReportText {
                                                      : Tone::plain);
     }
     page_.table(rows, "<<>>", tones);
-    if (report_.untraced_step && !report_.is_coarse()) {
+    if (report_.untraced_step && report_.window.steps && !report_.is_coarse()) {
+      const auto traced = static_cast<double>(median(report_.window.steps->durations()));
       page_.paragraph(
-          "Just before it was traced, a step took " + format_duration(*report_.untraced_step) + ".",
+          fmt::format("The median step took {} just before it was traced, and {} while it was.",
+                      format_duration(*report_.untraced_step), format_duration(traced)),
           Tone::faint, "  ");
     }
     if (share(report_.profiler_cost.value_or(0), report_.breakdown.total()) >= 0.03) {
