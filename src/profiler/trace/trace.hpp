@@ -298,4 +298,8 @@ struct Trace : TraceSetting {
   std::shared_ptr<const Trace> lead_in;
 };
 
+inline bool is_from_graph(const Trace& trace, const GpuActivity& activity) {
+  return activity.call != kNone && trace.calls[activity.call].kind == CallKind::graph_launch;
+}
+
 }  // namespace gpuwhy

@@ -52,10 +52,11 @@ void assign_coarse_blame(const Trace& trace, const HostView& host, Report& repor
   // NVML counts every process's kernels, so a shared GPU that is this busy says nothing of ours.
   constexpr double kBusyEnoughToHide = 0.7;
   const auto time = static_cast<double>(report.window.total());
+  const auto busy_shares = busy_by_nvml(trace, report.window);
   double devices = 0;
   Breakdown sum, certain_sum;
   for (DeviceReport& device : report.devices) {
-    const auto busy = busy_by_nvml(trace, trace.devices[device.device], report.window);
+    const auto busy = busy_shares[device.device];
     if (!busy || (device.sensors.shared && *busy >= kBusyEnoughToHide)) continue;
     const double working = *busy * time;
     Breakdown certain = certain_idle(host, time - working, working);

@@ -72,15 +72,25 @@ std::optional<double> share_if_mostly_idle(const Device& device, const TimeSet& 
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<double> busy_by_nvml(const Trace& trace, const Device& device, const Window& window) {
-  const TimeSet measured =
-      has_idle_pauses_to_blur_with(trace, window) ? TimeSet(window.hull()) : TimeSet(window);
+// `measured` is the window, with any pauses that NVML blurs it with.
+std::optional<double> share_of_window(const Device& device, const Window& window,
+                                      const TimeSet& measured) {
   const auto busy = busy_share(device, window.steps ? settled_part(measured) : measured);
   if (!busy) return window.steps ? share_if_mostly_idle(device, window) : std::nullopt;
   return std::min(1.0, *busy * share(static_cast<double>(measured.total()),
                                      static_cast<double>(window.total())));
+}
+
+}  // namespace
+
+std::vector<std::optional<double>> busy_by_nvml(const Trace& trace, const Window& window) {
+  const TimeSet measured =
+      has_idle_pauses_to_blur_with(trace, window) ? TimeSet(window.hull()) : TimeSet(window);
+  std::vector<std::optional<double>> shares(trace.devices.size());
+  std::ranges::transform(trace.devices, shares.begin(), [&](const Device& device) {
+    return share_of_window(device, window, measured);
+  });
+  return shares;
 }
 
 }  // namespace gpuwhy

@@ -4,7 +4,8 @@
 
 namespace gpuwhy {
 
-// The share of the window in which the GPU ran a kernel, where NVML's averages can tell.
-std::optional<double> busy_by_nvml(const Trace& trace, const Device& device, const Window& window);
+// For each of the trace's GPUs, the share of the window in which it ran a kernel, where NVML's
+// averages can tell.
+std::vector<std::optional<double>> busy_by_nvml(const Trace& trace, const Window& window);
 
 }  // namespace gpuwhy

@@ -12,10 +12,6 @@ constexpr std::size_t kMostEntries = 200'000;
 constexpr Index kShortestExactPiece = 8;
 constexpr Index kShortestLoosePiece = 3;
 
-bool is_from_graph(const Trace& trace, const GpuActivity& activity) {
-  return activity.call != kNone && trace.calls[activity.call].kind == CallKind::graph_launch;
-}
-
 // One call of an operator. An id of 0 stands for none.
 struct Owner {
   Index scope = kNone;

@@ -32,8 +32,7 @@ std::vector<Update> updates_in(const LaunchSequence& sequence, const Positions& 
        number < sequence.before(stretch.to).kernels; ++number) {
     const GpuActivity& kernel = sequence.kernel(number);
     if (kinds.role_of(kernel.name) != KernelRole::optimiser) {
-      const bool is_closed_graph = trace.detail != Detail::traced && kernel.call != kNone &&
-                                   trace.calls[kernel.call].kind == CallKind::graph_launch;
+      const bool is_closed_graph = trace.detail != Detail::traced && is_from_graph(trace, kernel);
       since = is_gemm(kinds.of(kernel)) || is_closed_graph
                   ? kLongestBreak
                   : std::min(since + other_kernel, kLongestBreak);
